@@ -1,0 +1,1 @@
+"""Builds container images for LLM serving and proves what is in them."""

@@ -1,0 +1,3 @@
+from pinwright.cli import main
+
+main(prog_name="pinwright")

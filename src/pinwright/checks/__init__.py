@@ -1,0 +1,1 @@
+"""Pure functions from pins, packages and policy to findings."""

@@ -1,0 +1,63 @@
+"""The command line: finds the commands, and turns failures into a message and exit status 2."""
+
+import errno
+import importlib
+import os
+import pkgutil
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pinwright.cli import commands
+from pinwright.errors import PinwrightError
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(128 + signal.SIGINT)
+        except (PinwrightError, OSError) as error:
+            if isinstance(error, OSError) and error.errno == errno.EPIPE:
+                # The reader left, as `head` does. Python would fail again on its final flush.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                ctx.exit(128 + signal.SIGPIPE)
+            click.echo(f"error: {error}", err=True)
+            ctx.exit(2)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.option(
+    "--root",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The project. Default: the nearest folder upward with a context.yaml.",
+)
+@click.version_option(package_name="pinwright", prog_name="pinwright")
+@click.pass_context
+def main(ctx: click.Context, root: Path | None) -> None:
+    """Build container images for LLM serving and prove what is in them.
+
+    Exit status: 0 all is well, 1 a check found an error, 2 the command could not do its job.
+
+    \b
+    Example:
+      pinwright pins 'vllm-runtime-*'
+    """
+    if os.environ.get("NO_COLOR"):
+        ctx.color = False

@@ -1,0 +1,28 @@
+"""What a check reports."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Severity(StrEnum):
+    ERROR = "error"  # the image or build is wrong
+    WARNING = "warning"  # it may be
+    NOTE = "note"  # an optional input was absent, or a rule was waived
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`message` says what was found, where, what was expected and what to do."""
+
+    rule: str
+    severity: Severity
+    package: str | None
+    message: str
+    file: str | None = None  # the project file behind it, relative to the root
+    line: int | None = None
+    variants: tuple[str, ...] = ()
+
+
+def has_errors(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity is Severity.ERROR for finding in findings)

@@ -1,0 +1,1 @@
+"""Layer streams to packages."""

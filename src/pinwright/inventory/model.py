@@ -1,0 +1,108 @@
+"""What a scan finds. Light to import, since checks and reports speak in these terms."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from packaging.utils import canonicalize_name
+
+# The templates set this label first thing on a vendor's image, which dates it in the image's history.
+BASE_LABEL = "io.pinwright.base"
+
+
+class Presence(StrEnum):
+    INSTALLED = "installed"
+    VENDORED = "vendored"  # inside another package
+    BUNDLED = "bundled"  # a native library inside a wheel
+    CACHED = "cached"  # in an installer's cache
+
+
+def package_key(ecosystem: str, name: str) -> str:
+    """The name that pins use, such as `pypi:nixl-cu13` or `native:ucx`."""
+    return f"{ecosystem}:{canonicalize_name(name) if ecosystem == 'pypi' else name.lower()}"
+
+
+@dataclass(frozen=True, slots=True)
+class Package:
+    """One copy of a package."""
+
+    ecosystem: str  # a purl type (pypi, deb, rpm, conda, golang, cargo), or `native`
+    name: str
+    version: str | None  # None where the evidence is not certain
+    presence: Presence = Presence.INSTALLED
+    path: str | None = None  # absolute; None in an SBOM without paths
+    layer: str | None = None  # digest of the layer that brought it
+    environment: str | None = None  # the folder that an installed Python package is imported from
+    owner: str | None = None  # key of the package that carries or also records this one
+    purl: str | None = None
+    license: str | None = None  # one SPDX expression; None is unknown
+    supplier: str | None = None
+    requires: tuple[str, ...] | None = None  # Requires-Dist as declared; None is unknown
+    evidence: str | None = None  # how a native library's version was established
+    source_ref: str | None = None  # from the record that a source build left
+    source_commit: str | None = None
+    # What vllm and transformers know: architectures, reasoning_parsers, tool_parsers, model_types.
+    knows: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+
+    @property
+    def key(self) -> str:
+        return package_key(self.ecosystem, self.name)
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Something in the image that was recognised but not read."""
+
+    ecosystem: str
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class FileClash:
+    """Files that two distributions in one environment record with different hashes."""
+
+    environment: str
+    distributions: tuple[str, str]  # normalised names, sorted
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Layer:
+    digest: str
+    size: int  # stored bytes
+
+
+@dataclass(frozen=True)
+class ImageInfo:
+    name: str
+    digest: str | None = None
+    platform: str | None = None  # linux/amd64
+    layers: tuple[Layer, ...] = ()
+    base_layers: int | None = None  # how many precede the last BASE_LABEL in the history
+
+
+@dataclass(frozen=True)
+class PythonEnvironment:
+    """The interpreter that the image's PATH selects."""
+
+    version: str | None  # 3.12.3, or 3.12 where that is all that is known
+    search_path: tuple[str, ...]  # `Package.environment` values, in import order
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """An image's contents, from a scan or from an SBOM."""
+
+    image: ImageInfo
+    packages: tuple[Package, ...]
+    python: PythonEnvironment | None = None
+    gaps: tuple[Gap, ...] = ()
+    clashes: tuple[FileClash, ...] = ()
+    # Python packages that the base layers had installed and that later layers replaced or removed.
+    displaced: tuple[Package, ...] = ()
+    # The tool whose SBOM this is, where it is not ours. Such SBOMs show no native libraries.
+    foreign_tool: str | None = None
+    # Only a scan has these two: absolute paths, and licence texts by package and then by path.
+    files: Container[str] | None = field(default=None, compare=False)
+    license_texts: Mapping[Package, Mapping[str, str]] = field(default_factory=dict, compare=False)

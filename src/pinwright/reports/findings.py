@@ -1,0 +1,70 @@
+"""Findings as text, JSON, Markdown and GitHub Actions annotations."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import click
+
+from pinwright.findings import Finding, Severity
+from pinwright.reports.text import markdown_table, plural, printable
+
+_COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}
+_VARIANTS_NAMED = 3
+
+
+def worst_first(findings: Sequence[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: list(Severity).index(finding.severity))
+
+
+def summary(findings: Sequence[Finding]) -> str:
+    counts = Counter(finding.severity for finding in findings)
+    tally = ", ".join(plural(counts[severity], severity) for severity in Severity)
+    return f"{'Failed' if counts[Severity.ERROR] else 'Passed'}: {tally}."
+
+
+def findings_document(findings: Sequence[Finding]) -> dict[str, object]:
+    return {"findings": [asdict(finding) for finding in worst_first(findings)]}
+
+
+def findings_text(findings: Sequence[Finding]) -> str:
+    lines = [
+        f"{click.style(finding.severity, fg=_COLOURS[finding.severity], bold=True)} "
+        f"[{finding.rule}] {printable(_in_full(finding))}"
+        for finding in worst_first(findings)
+    ]
+    return "\n".join([*lines, summary(findings)])
+
+
+def findings_markdown(findings: Sequence[Finding]) -> str:
+    rows = [(f.severity, f.rule, f.package or "", _in_full(f)) for f in worst_first(findings)]
+    grid = [markdown_table(("Severity", "Rule", "Package", "Message"), rows)] if rows else []
+    return "\n\n".join([f"**{summary(findings)}**", *grid])
+
+
+def github_annotation(finding: Finding, folder: str = "") -> str:
+    """`folder` leads from the repository's top to the project's root."""
+    fields = {"title": finding.rule, "file": finding.file and folder + finding.file, "line": finding.line}
+    properties = ",".join(
+        f"{name}={_annotation_text(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for name, value in fields.items()
+        if value
+    )
+    level = "notice" if finding.severity is Severity.NOTE else finding.severity
+    return f"::{level} {properties}::{_annotation_text(finding.message + _reach(finding))}"
+
+
+def _annotation_text(text: str) -> str:
+    return printable(text).replace("%", "%25")
+
+
+def _in_full(finding: Finding) -> str:
+    place = "".join(f"{part}:" for part in (finding.file, finding.line) if part)
+    return f"{place} {finding.message}{_reach(finding)}".lstrip()
+
+
+def _reach(finding: Finding) -> str:
+    if not finding.variants:
+        return ""
+    more = len(finding.variants) - _VARIANTS_NAMED
+    return f" ({', '.join(finding.variants[:_VARIANTS_NAMED])}{f' and {more} more' if more > 0 else ''})"

@@ -1,0 +1,42 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from pinwright.cli import main
+
+REPOSITORY = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("PINWRIGHT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path_factory.mktemp("docker")))
+    for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT", "SOURCE_DATE_EPOCH"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def pinwright():
+    """Runs the command line in this process. An exception that would be a traceback fails the test."""
+    return lambda *args: CliRunner().invoke(main, [str(arg) for arg in args], catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def repository():
+    return REPOSITORY
+
+
+@pytest.fixture(scope="session")
+def dynamo_data():
+    folder = REPOSITORY.parent / "shared/data/dynamo"
+    if not folder.is_dir():
+        pytest.skip("Dynamo's real files are not in ../shared/data/dynamo")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The path of a real program; skips the test where it is not installed."""
+    return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed")
