@@ -1,0 +1,146 @@
+"""Finds and parses context.yaml."""
+
+import re
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from pinwright.context.dynamo import read_dynamo
+from pinwright.context.model import Context
+from pinwright.context.pins import Component
+from pinwright.context.scopes import KEY, REFINEMENTS, Scopes, read_section
+from pinwright.context.variant import ARCHITECTURES, SHARED, Cell
+from pinwright.errors import PinwrightError, did_you_mean
+from pinwright.files import read_text
+from pinwright.yamlsource import MAX_BYTES, Node, mapping_of, parse_yaml, record_of, text_of, texts_of
+
+CONTEXT_FILE = "context.yaml"
+SCHEMA = "1"
+MAX_VARIANTS = 10_000
+ECOSYSTEMS = ("pypi", "native", "deb", "rpm", "conda", "golang", "cargo")
+
+_SECTIONS = ("schema", "matrix", "components", SHARED)
+_NAME = re.compile(r"[a-z0-9][a-z0-9_.-]*")
+
+
+def find_root(start: Path) -> Path | None:
+    return next((folder for folder in (start, *start.parents) if (folder / CONTEXT_FILE).is_file()), None)
+
+
+def load_context(root: Path) -> Context:
+    path = root / CONTEXT_FILE
+    return parse_context(read_text(path, MAX_BYTES), path)
+
+
+def parse_context(text: str, path: Path) -> Context:
+    top = mapping_of(parse_yaml(text.removeprefix("\ufeff"), path), "the file", path)
+    top = {name: node for name, node in top.items() if not name.startswith("x-")}  # homes for anchors
+    if "schema" not in top and "matrix" not in top and top:
+        context = read_dynamo(top, path)
+    else:
+        context = _read_own(top, path)
+    keys = {component.key for component in context.components.values()}
+    for definitions in context.scopes.values():
+        for key in keys & definitions.keys():
+            if definitions[key].node.content is not None:
+                text_of(definitions[key].node, f"the pin {key}", path)
+    return context
+
+
+def _read_own(top: dict[str, Node], path: Path) -> Context:
+    if "schema" not in top:
+        raise PinwrightError(f"has no schema. Start the file with `schema: {SCHEMA}`.", path, 1)
+    if (schema := top["schema"].content) != SCHEMA:
+        message = f"schema {schema} is not one that this pinwright reads ({SCHEMA}). Upgrade pinwright."
+        raise PinwrightError(message, path, top["schema"].line)
+    if "matrix" not in top:
+        raise PinwrightError("has no `matrix`, which says what is built.", path, 1)
+    cells = _read_matrix(top["matrix"], path)
+    sections = [SHARED, *mapping_of(top["matrix"], "matrix", path)]
+    scopes: Scopes = {}
+    for name, node in top.items():
+        if name in sections:
+            scopes |= read_section(name, node, cells, SHARED, path)
+        elif name not in _SECTIONS:
+            hint = (
+                did_you_mean(name, [*sections, *_SECTIONS]) or " Add it to `matrix`, or move it to `shared`."
+            )
+            raise PinwrightError(f"{name} is not a framework of the matrix.{hint}", path, node.line)
+    return Context(path, cells, _read_components(top.get("components", Node(None, 1)), path), scopes)
+
+
+def _read_matrix(matrix: Node, path: Path) -> tuple[Cell, ...]:
+    cells: dict[str, Cell] = {}
+    for framework, devices in mapping_of(matrix, "matrix", path).items():
+        _check_name(framework, devices, path, taken=_SECTIONS)
+        for device, node in mapping_of(devices, f"matrix.{framework}", path).items():
+            _check_name(device, node, path, taken=REFINEMENTS)
+            for cell in _read_cells(framework, device, node, path):
+                if cell.id in cells:
+                    raise PinwrightError(f"the matrix lists {cell.id} twice.", path, node.line)
+                cells[cell.id] = cell
+                if len(cells) > MAX_VARIANTS:
+                    raise PinwrightError(
+                        f"the matrix is past the limit of {MAX_VARIANTS:,} variants.", path, node.line
+                    )
+    if not cells:
+        raise PinwrightError("the matrix is empty.", path, matrix.line)
+    if both := {cell.device for cell in cells.values()} & {cell.target for cell in cells.values()}:
+        raise PinwrightError(f"{min(both)} is both a device and a target. Rename one.", path, matrix.line)
+    return tuple(cells.values())
+
+
+def _read_cells(framework: str, device: str, node: Node, path: Path) -> list[Cell]:
+    where = f"matrix.{framework}.{device}"
+    fields = record_of(node, where, path, ("targets", "arch"), ("efa",))
+    targets, arches, twins = (
+        [text.lower() for text in texts_of(fields.get(name), f"{where}.{name}", path)]
+        for name in ("targets", "arch", "efa")
+    )
+    if not targets or not arches:
+        raise PinwrightError(f"{where} needs at least one target and one arch.", path, node.line)
+    for target in targets:
+        _check_name(target, fields["targets"], path, taken=REFINEMENTS)
+    for name, given, known in (("arch", arches, ARCHITECTURES), ("efa", twins, targets)):
+        if unknown := [entry for entry in given if entry not in known]:
+            message = f"{where}.{name} lists {unknown[0]}, but takes only {', '.join(known)}."
+            raise PinwrightError(message, path, fields[name].line)
+    return [
+        Cell(framework, target, device, arch, efa)
+        for target in targets
+        for arch in arches
+        for efa in ((False, True) if target in twins else (False,))
+    ]
+
+
+def _check_name(name: str, node: Node, path: Path, taken: tuple[str, ...] = ()) -> None:
+    if name in taken:
+        raise PinwrightError(
+            f"{name} already has a meaning in this file. Choose another name.", path, node.line
+        )
+    if not _NAME.fullmatch(name):
+        raise PinwrightError(f"the name {name!r} may hold only letters, digits and _ . -", path, node.line)
+
+
+def _read_components(section: Node, path: Path) -> dict[str, Component]:
+    components = {}
+    for name, node in mapping_of(section, "components", path).items():
+        _check_name(name, node, path)
+        fields = record_of(node, f"the component {name}", path, ("key", "packages"), ("repo_key",))
+        keys = {field: text_of(fields[field], field, path).lower() for field in fields.keys() - {"packages"}}
+        if not all(map(KEY.fullmatch, keys.values())):
+            raise PinwrightError(f"a key of {name} may hold only letters, digits and _.", path, node.line)
+        listed = fields["packages"]
+        packages = tuple(_package_key(text, listed, path) for text in texts_of(listed, "packages", path))
+        if not packages:
+            raise PinwrightError(f"the component {name} lists no packages.", path, listed.line)
+        components[name] = Component(name, keys["key"], packages, keys.get("repo_key"))
+    return components
+
+
+def _package_key(text: str, node: Node, path: Path) -> str:
+    ecosystem, _, name = (part.strip() for part in text.lower().partition(":"))
+    if ecosystem not in ECOSYSTEMS or not re.fullmatch(r"[\w.+/-]+", name):
+        message = f"{text} is not ECOSYSTEM:NAME, with one of {', '.join(ECOSYSTEMS)}."
+        raise PinwrightError(message, path, node.line)
+    return f"{ecosystem}:{canonicalize_name(name) if ecosystem == 'pypi' else name}"

@@ -1,0 +1,105 @@
+"""Components, and what it takes to meet a pin."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeAlias
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from pinwright.yamlsource import Node, Value
+
+Scope: TypeAlias = tuple[str, ...]
+COMMAND_LINE: Scope = ("--set",)
+
+_COMMIT = re.compile(r"[0-9a-f]{7,40}", re.IGNORECASE)
+_TAG_VERSION = re.compile(r"v?\d+(\.\d+)+(-?(a|b|rc)\d+)?(\.post\d+)?(?=$|[-_])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """One `key: value` line, and the scope that holds it."""
+
+    node: Node
+    scope: Scope
+
+    @property
+    def value(self) -> Value:
+        return self.node.value()
+
+    @property
+    def line(self) -> int | None:
+        return self.node.line or None
+
+    @property
+    def scope_name(self) -> str:
+        return ".".join(self.scope)
+
+    @property
+    def origin(self) -> str:
+        return f"context.yaml:{self.line}" if self.line else self.scope_name
+
+
+@dataclass(frozen=True)
+class Component:
+    name: str
+    key: str
+    packages: tuple[str, ...]  # such as pypi:nixl-cu13, normalised
+    repo_key: str | None = None  # the key that holds its git remote
+
+    @property
+    def python_packages(self) -> tuple[str, ...]:
+        return tuple(key.removeprefix("pypi:") for key in self.packages if key.startswith("pypi:"))
+
+
+@dataclass(frozen=True)
+class Pin:
+    component: Component
+    text: str  # as written
+    definition: Definition
+
+    @property
+    def is_commit(self) -> bool:
+        return bool(_COMMIT.fullmatch(self.text))
+
+    @property
+    def version(self) -> Version | None:
+        """None for a range, a branch or a commit."""
+        return None if self.is_commit else parse_version(self.text)
+
+    @property
+    def specifier(self) -> SpecifierSet | None:
+        """None for a branch or a commit."""
+        return parse_range(f"=={self.version}" if self.version else self.text)
+
+    def is_met_by(self, version: str, native: bool = False) -> bool:
+        found, wanted = parse_version(version), self.version
+        if found is None or self.specifier is None:
+            return False
+        # A library built from a release candidate's tag reports the plain release number.
+        if native and wanted and wanted.pre and found == Version(wanted.base_version):
+            return True
+        return self.specifier.contains(found, prereleases=True)
+
+
+@lru_cache(maxsize=4096)
+def parse_version(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
+
+
+@lru_cache(maxsize=4096)
+def parse_range(text: str) -> SpecifierSet | None:
+    try:
+        return SpecifierSet(text) or None
+    except InvalidSpecifier:
+        return None
+
+
+def version_in_tag(tag: str) -> str | None:
+    """The version that an image tag starts with: v0.5.23 in v0.5.23-cu130-runtime."""
+    match = _TAG_VERSION.match(tag)
+    return match[0] if match else None

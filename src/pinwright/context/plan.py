@@ -1,0 +1,127 @@
+"""How a variant's pins get into its image: shipped by the vendor, built from source, or installed."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from pinwright.context.pins import Pin
+from pinwright.context.variant import Variant
+from pinwright.errors import PinwrightError, did_you_mean
+from pinwright.yamlsource import text_of
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A Python requirement, and the place in the context that asks for it."""
+
+    name: str  # normalised
+    specifier: str  # may be empty
+    origin: str
+    extras: tuple[str, ...] = ()
+    marker: str = ""
+    pin: Pin | None = None
+    reason: str = ""  # for `omit` and `override`
+
+    @property
+    def project(self) -> str:
+        return f"{self.name}[{','.join(self.extras)}]" if self.extras else self.name
+
+    def __str__(self) -> str:
+        return f"{self.project}{self.specifier}{f'; {self.marker}' if self.marker else ''}"
+
+
+@dataclass(frozen=True)
+class InstallPlan:
+    on_vendor_image: bool  # packages are added to an environment that the vendor filled
+    vendor_ships: tuple[str, ...]  # component names
+    source_builds: tuple[str, ...]
+    requirements: tuple[Wanted, ...]  # what the template installs from the index
+    constraints: tuple[Wanted, ...]  # a component's other packages, should something pull them in
+    extras: dict[str, tuple[str, ...]]
+    omit: tuple[Wanted, ...]
+    override: tuple[Wanted, ...]
+
+
+def install_plan(variant: Variant) -> InstallPlan:
+    on_vendor_image = bool(variant.text("runtime_image")) and not variant.flag("fresh_venv")
+    source_builds = _components(variant, "source_builds")
+    vendor_ships = _components(variant, "vendor_ships") if on_vendor_image else ()
+    if on_vendor_image and "vendor_ships" not in variant.definitions and variant.framework in variant.pins:
+        vendor_ships = (variant.framework,)
+    extras = {wanted.name: wanted.extras for wanted in listed_requirements(variant, "extras")}
+    requirements: list[Wanted] = []
+    constraints: list[Wanted] = []
+    for name, pin in variant.pins.items():
+        if name in vendor_ships or name in source_builds:
+            continue
+        for index, package in enumerate(pin.component.python_packages):
+            specifier = str(pin.specifier or f"=={pin.text}")
+            wanted = Wanted(package, specifier, pin.definition.origin, extras.get(package, ()), pin=pin)
+            (constraints if index else requirements).append(wanted)
+    requirements += listed_requirements(variant, "requirements")
+    extras |= {wanted.name: wanted.extras for wanted in requirements if wanted.extras}
+    omit, override = (_breaks(variant, key) for key in ("omit", "override"))
+    return InstallPlan(
+        on_vendor_image,
+        vendor_ships,
+        source_builds,
+        (*requirements,),
+        (*constraints,),
+        extras,
+        omit,
+        override,
+    )
+
+
+def listed_requirements(variant: Variant, key: str) -> list[Wanted]:
+    return [_wanted(text, variant, variant.definitions[key].node.line) for text in variant.texts(key)]
+
+
+def python_version(variant: Variant) -> str:
+    version = variant.text("python_version")
+    if not version or not re.fullmatch(r"3\.\d+(\.\d+)?", version):
+        raise variant.error("python_version", f"{variant.id} needs a python_version such as 3.12.")
+    return version
+
+
+def _components(variant: Variant, key: str) -> tuple[str, ...]:
+    names = tuple(name.lower() for name in variant.texts(key))
+    for name in names:
+        if name not in variant.components:
+            raise variant.error(
+                key, f"{name} in {key} is not a component.{did_you_mean(name, variant.components)}"
+            )
+    return names
+
+
+def _breaks(variant: Variant, key: str) -> tuple[Wanted, ...]:
+    return tuple(
+        _wanted(
+            text_of(entry["requirement"], "requirement", variant.path),
+            variant,
+            entry["requirement"].line,
+            text_of(entry["reason"], "reason", variant.path),
+        )
+        for entry in variant.records(key, ("requirement", "reason"))
+    )
+
+
+def _wanted(text: str, variant: Variant, line: int, reason: str = "") -> Wanted:
+    try:
+        name, specifier, extras, marker = _parts(text)
+    except InvalidRequirement as error:
+        message = f"{text!r} is not a requirement such as name[extra]>=1.0: {str(error).splitlines()[0]}."
+        raise PinwrightError(message, variant.path, line) from error
+    return Wanted(name, specifier, f"context.yaml:{line}", extras, marker, reason=reason)
+
+
+@cache
+def _parts(text: str) -> tuple[str, str, tuple[str, ...], str]:
+    parsed = Requirement(text)
+    if parsed.url:
+        raise InvalidRequirement("an address cannot be locked, so put the wheel in serving_wheels")
+    extras = tuple(sorted(map(canonicalize_name, parsed.extras)))
+    return canonicalize_name(parsed.name), str(parsed.specifier), extras, str(parsed.marker or "")

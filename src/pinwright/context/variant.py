@@ -1,0 +1,140 @@
+"""One cell of the matrix, with its values resolved."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from pinwright.context.pins import Component, Definition, Pin, Scope
+from pinwright.errors import PinwrightError
+from pinwright.yamlsource import Node, Value, list_of, record_of, text_of, texts_of
+
+ARCHITECTURES = ("amd64", "arm64")
+FIELDS = ("framework", "target", "device", "arch", "efa")
+SHARED = "shared"
+
+
+@dataclass(frozen=True)
+class Cell:
+    framework: str
+    target: str
+    device: str
+    arch: str
+    efa: bool
+
+    @cached_property
+    def id(self) -> str:
+        return f"{self.framework}-{self.target}-{self.device}-{self.arch}{'-efa' if self.efa else ''}"
+
+    @property
+    def platform(self) -> str:
+        return f"linux/{self.arch}"
+
+    @property
+    def device_kind(self) -> str:
+        return re.sub(r"[\d.]+$", "", self.device)
+
+    @property
+    def cuda_version(self) -> str | None:
+        return self.device.removeprefix("cuda") or None if self.device_kind == "cuda" else None
+
+    def scopes(self, shared: str = SHARED) -> list[Scope]:
+        """Every scope that applies, the winner first."""
+        narrowing = [(self.device, self.target), (self.target,), (self.device,), ()]
+        refinements = [("efa",), (self.arch,), ()] if self.efa else [(self.arch,), ()]
+        return [
+            (section, *narrow, *refinement)
+            for section in dict.fromkeys((self.framework, shared))
+            for narrow in narrowing
+            for refinement in refinements
+        ]
+
+
+@dataclass(frozen=True)
+class ImageName:
+    """An image that the context names with `<prefix>`, `<prefix>_tag` and `<prefix>_digest`."""
+
+    prefix: str
+    repository: str
+    tag: str
+    digest: str | None
+
+    def __str__(self) -> str:
+        return f"{self.repository}:{self.tag}{f'@{self.digest}' if self.digest else ''}"
+
+
+@dataclass(frozen=True)
+class Variant(Cell):
+    definitions: Mapping[str, Definition] = field(compare=False, repr=False)  # the winners, nulls too
+    components: Mapping[str, Component] = field(compare=False, repr=False)
+    path: Path = field(compare=False, repr=False)
+
+    @cached_property
+    def values(self) -> dict[str, Value]:
+        """Every key that resolves to something other than null."""
+        return {key: found.value for key, found in self.definitions.items() if found.node.content is not None}
+
+    @cached_property
+    def pins(self) -> dict[str, Pin]:
+        return {
+            name: Pin(component, text, self.definitions[component.key])
+            for name, component in self.components.items()
+            if (text := self.text(component.key))
+        }
+
+    @property
+    def from_image(self) -> ImageName | None:
+        """The image that the finished one extends."""
+        return self.image("runtime_image") or self.image("base_image")
+
+    @property
+    def tag(self) -> str:
+        """What a build is called unless told otherwise."""
+        return f"{self.text('image_repository') or 'pinwright'}:{self.id}"
+
+    def image(self, prefix: str) -> ImageName | None:
+        if not (repository := self.text(prefix)):
+            return None
+        if not (tag := self.text(f"{prefix}_tag")):
+            raise self.error(prefix, f"{self.id} has {prefix} but no {prefix}_tag.")
+        return ImageName(prefix, repository, tag, self.text(f"{prefix}_digest"))
+
+    def tags_following_pin(self) -> list[str]:
+        """Keys of the vendor's image tags that start with the version of the framework's own pin."""
+        vendor = self.text("runtime_image")
+        if not vendor or self.framework not in self.pins:
+            return []
+        prefixes = [prefix for prefix in ("runtime_image", "base_image") if self.text(prefix) == vendor]
+        return [f"{prefix}_tag" for prefix in prefixes if self.text(f"{prefix}_tag")]
+
+    def text(self, key: str) -> str | None:
+        node = self._node(key)
+        return text_of(node, key, self.path) if node and node.content != "" else None
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        return texts_of(self._node(key), key, self.path)
+
+    def flag(self, key: str) -> bool:
+        node = self._node(key)
+        if node and not isinstance(node.content, bool):
+            raise self.error(key, f"{key} must be true or false.")
+        return bool(node and node.content)
+
+    def records(
+        self, key: str, required: Collection[str], optional: Collection[str] = ()
+    ) -> list[dict[str, Node]]:
+        node = self._node(key)
+        items = list_of(node, key, self.path) if node else []
+        return [record_of(item, f"an entry of {key}", self.path, required, optional) for item in items]
+
+    def error(self, key: str, message: str) -> PinwrightError:
+        """An error that points at the line where `key` gets its value."""
+        found = self.definitions.get(key)
+        if found and not found.line:
+            return PinwrightError(message, f"--set {key}")
+        return PinwrightError(message, self.path, found.line if found else None)
+
+    def _node(self, key: str) -> Node | None:
+        found = self.definitions.get(key)
+        return found.node if found and found.node.content is not None else None
