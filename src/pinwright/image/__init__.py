@@ -1,0 +1,32 @@
+"""From an image reference to its manifest, configuration and verified layer streams."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pinwright.image.model import Image
+from pinwright.image.platforms import Platform
+from pinwright.image.reference import RegistryReference, parse_registry_reference, split_transport
+
+__all__ = ["Image", "RegistryReference", "list_tags", "open_image", "parse_registry_reference"]
+
+
+@contextmanager
+def open_image(reference: str, platform: str | None = None) -> Iterator[Image]:
+    """Reads the manifest and configuration, and no layer. Each source is imported only when used."""
+    transport, location = split_transport(reference)
+    wanted = Platform.parse(platform) if platform else None
+    if transport == "docker":
+        from pinwright.image.registry import open_source
+    else:
+        from pinwright.image.local import open_source
+    with open_source(location, wanted) as image:
+        if wanted:
+            wanted.require_of(image.platform, reference)
+        yield image
+
+
+def list_tags(repository: str) -> list[str]:
+    from pinwright.image.registry import Repository
+
+    with Repository(parse_registry_reference(repository)) as client:
+        return client.tags()

@@ -1,0 +1,123 @@
+"""From an index or a manifest to one platform's image."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from pinwright.errors import PinwrightError
+from pinwright.image.documents import MANIFEST_TYPES, Config, Descriptor, collect, reading, sha256
+from pinwright.image.model import Blobs, StoredImage
+from pinwright.image.platforms import Platform
+from pinwright.image.streams import StreamError, verified
+
+MAX_INDEX_DEPTH = 8
+MAX_INDEX_ENTRIES = 1000
+MAX_LAYERS = 1000
+
+
+class Store(Blobs, Protocol):
+    def manifest_chunks(self, manifest: Descriptor) -> Iterator[bytes]: ...
+
+
+def resolve(store: Store, top: bytes, name: str | None, wanted: Platform | None) -> StoredImage:
+    """`top` is the raw index or manifest that the reference names."""
+    digest = top_digest = sha256(top)
+    with reading(f"manifest {digest}"):
+        document = json.loads(top)
+        is_index = "manifests" in document
+    if is_index:
+        chosen = _choose(store, _images_in(store, document, digest), wanted, name or "The index")
+        digest, document = chosen.digest, _document(store, chosen)
+    config, layers = _read_manifest(store, document, digest)
+    return StoredImage(name, digest, top_digest, config, layers, store)
+
+
+def read_manifest_bytes(store: Store, manifest: Descriptor) -> bytes:
+    with reading(f"manifest {manifest.digest}"):
+        return collect(verified(store.manifest_chunks(manifest), manifest.digest, manifest.size))
+
+
+def _document(store: Store, manifest: Descriptor) -> dict[str, Any]:
+    with reading(f"manifest {manifest.digest}"):
+        return {**json.loads(read_manifest_bytes(store, manifest))}
+
+
+def _images_in(store: Store, index: Any, digest: str) -> list[Descriptor]:
+    """The image manifests under an index, in order, through nested indexes."""
+    found: dict[str, Descriptor] = {}
+    seen = 0
+
+    def visit(index: Any, digest: str, depth: int) -> None:
+        nonlocal seen
+        with reading(f"index {digest}"):
+            entries = [Descriptor.parse(entry) for entry in index["manifests"] or ()]
+            seen += len(entries)
+            if depth > MAX_INDEX_DEPTH or seen > MAX_INDEX_ENTRIES:
+                raise StreamError(f"is past the limit of {MAX_INDEX_ENTRIES} entries, {MAX_INDEX_DEPTH} deep")
+        for entry in entries:
+            if not entry.may_be_image:
+                continue
+            if entry.media_type not in MANIFEST_TYPES and "manifests" in (inner := _document(store, entry)):
+                visit(inner, entry.digest, depth + 1)
+            else:
+                found.setdefault(entry.digest, entry)
+
+    visit(index, digest, 1)
+    return list(found.values())
+
+
+def _choose(store: Store, images: list[Descriptor], wanted: Platform | None, name: str) -> Descriptor:
+    if not images:
+        raise PinwrightError(f"{name} lists no image, only attestations or other artifacts.")
+    if wanted is None and not store.remote:
+        # A saved image may list every platform and hold the blobs of one.
+        images = [image for image in images if _is_held(store, image)] or images
+    if len(images) == 1:
+        return images[0]
+    platforms = {
+        image: image.platform or _read_manifest(store, _document(store, image), image.digest)[0].platform
+        for image in images
+    }
+    target = wanted or Platform.host()
+    accepted = [image for image, platform in platforms.items() if platform and target.accepts(platform)]
+    if not accepted:
+        choices = ", ".join(dict.fromkeys(map(str, platforms.values())))
+        raise PinwrightError(f"{name} has no {target} image. Pass --platform with one of {choices}.")
+    return min(accepted, key=lambda image: platforms[image] != target)
+
+
+def _is_held(store: Store, image: Descriptor) -> bool:
+    """Whether any of its layers is there. One that is only partly there is still the one meant."""
+
+    def has(blob: Descriptor) -> bool:
+        try:
+            store.stored_size(blob)
+        except StreamError:
+            return False
+        return True
+
+    if not has(image):
+        return False
+    with reading(f"manifest {image.digest}"):
+        layers = [Descriptor.parse(layer) for layer in _document(store, image).get("layers") or ()]
+    return not layers or any(map(has, layers))
+
+
+def _read_manifest(store: Store, manifest: Any, digest: str) -> tuple[Config, tuple[Descriptor, ...]]:
+    with reading(f"manifest {digest}"):
+        if manifest.get("schemaVersion") == 1:
+            raise StreamError("has Docker's retired schema 1. Push the image again with a current tool")
+        blob = Descriptor.parse(manifest["config"])
+        layers = tuple(Descriptor.parse(layer) for layer in manifest.get("layers") or ())
+        if len(layers) > MAX_LAYERS:
+            raise StreamError(f"has more than the limit of {MAX_LAYERS} layers")
+        for layer in layers:
+            if layer.media_type.endswith("+encrypted"):
+                raise StreamError("has encrypted layers. Decrypt the image first")
+            if layer.media_type and ".tar" not in layer.media_type:
+                raise StreamError(f"is an attestation or other artifact ({layer.media_type}), not an image")
+    with reading(f"configuration {blob.digest}"):
+        config = Config.parse(collect(verified(store.chunks(blob), blob.digest, blob.size)))
+        if len(config.diff_ids) != len(layers):
+            raise StreamError(f"lists {len(config.diff_ids)} layers, and its manifest {len(layers)}")
+    return config, layers

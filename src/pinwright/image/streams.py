@@ -1,0 +1,136 @@
+"""Byte streams as iterators of chunks, so that what is skipped is never copied."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, cast
+
+from pinwright.errors import PinwrightError
+
+CHUNK = 1 << 18  # small enough to stay in the processor's cache between hashing and inflating
+_GZIP_MAGIC = b"\x1f\x8b\x08"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_ZSTD_SKIPPABLE_MAGIC = b"\x2a\x4d\x18"  # after a first byte of 0x50 to 0x5f
+_ZSTD_MAX_WINDOW = 1 << 27
+
+
+class StreamError(PinwrightError):
+    """The bytes are at fault. The message continues a sentence that starts with their name."""
+
+
+class Cursor:
+    """Forward-only reads over chunks."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._chunk = b""
+        self._at = 0
+        self._before = 0
+
+    @property
+    def position(self) -> int:
+        return self._before + self._at
+
+    def _fill(self) -> bool:
+        if self._at == len(self._chunk):
+            self._before += self._at
+            self._chunk, self._at = next(self._chunks, b""), 0
+        return bool(self._chunk)
+
+    def read(self, size: int) -> bytes:
+        """Short only at the end of the stream."""
+        start, end = self._at, self._at + size
+        if end <= len(self._chunk):
+            self._at = end
+            return self._chunk[start:end]
+        return b"".join(self.take(size))
+
+    def peek(self, size: int) -> bytes:
+        while len(self._chunk) - self._at < size and (more := next(self._chunks, b"")):
+            self._chunk += more
+        return self._chunk[self._at : self._at + size]
+
+    def take(self, size: int) -> Iterator[bytes]:
+        while size > 0 and self._fill():
+            piece = self._chunk[self._at : self._at + size]
+            self._at += len(piece)
+            size -= len(piece)
+            yield piece
+
+    def rest(self) -> Iterator[bytes]:
+        return self.take(1 << 62)
+
+    def skip_to(self, position: int) -> bool:
+        """False where the stream ends first."""
+        while position > self._before + len(self._chunk):
+            self._at = len(self._chunk)
+            if not self._fill():
+                return False
+        self._at = max(self._at, position - self._before)
+        return True
+
+
+def verified(chunks: Iterable[bytes], digest: str, size: int | None = None) -> Iterator[bytes]:
+    """Raises at the end of the stream, so a reader must drain it before trusting what it read."""
+    algorithm, _, expected = digest.partition(":")
+    hasher, seen = hashlib.new(algorithm), 0
+    for chunk in chunks:
+        seen += len(chunk)
+        if size is not None and seen > size:
+            break
+        hasher.update(chunk)
+        yield chunk
+    if size is not None:
+        require_size(seen, size)
+    if hasher.hexdigest() != expected:
+        raise StreamError(f"is corrupt: its bytes hash to {algorithm}:{hasher.hexdigest()}")
+
+
+def require_size(found: int, expected: int) -> None:
+    if found < expected:
+        raise StreamError(f"is cut short: it has {found} of {expected} bytes")
+    if found > expected:
+        raise StreamError(f"is corrupt: it is longer than the {expected} bytes that its descriptor gives")
+
+
+def is_compressed(head: bytes) -> bool:
+    return head.startswith((_GZIP_MAGIC, _ZSTD_MAGIC)) or head[1:4] == _ZSTD_SKIPPABLE_MAGIC
+
+
+def inflated(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Goes by the first bytes, since media types in saved archives are often wrong."""
+    source = Cursor(chunks)
+    head = source.peek(4)
+    if not is_compressed(head):
+        return source.rest()
+    return _gunzip(source) if head.startswith(_GZIP_MAGIC) else _unzstd(source)
+
+
+def _gunzip(source: Cursor) -> Iterator[bytes]:
+    from isal import igzip_lib
+
+    inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+    for data in source.rest():
+        while data or not (inflater.eof or inflater.needs_input):
+            if inflater.eof:  # another member follows, or padding
+                if not (data := data.lstrip(b"\0")):
+                    break
+                inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+            try:
+                yield inflater.decompress(data, 4 * CHUNK)
+            except igzip_lib.IsalError as error:
+                raise StreamError(f"is corrupt: gzip: {error}") from error
+            data = inflater.unused_data if inflater.eof else b""
+    if not inflater.eof:
+        raise StreamError("is cut short: its gzip stream does not end")
+
+
+def _unzstd(source: Cursor) -> Iterator[bytes]:
+    import zstandard
+
+    inflater = zstandard.ZstdDecompressor(max_window_size=_ZSTD_MAX_WINDOW)
+    reader = inflater.stream_reader(cast(BinaryIO, source), CHUNK, read_across_frames=True, closefd=False)
+    try:
+        while chunk := reader.read(CHUNK):
+            yield chunk
+    except zstandard.ZstdError as error:
+        raise StreamError(f"is corrupt: {error}") from error
