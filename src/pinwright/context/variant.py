@@ -15,6 +15,10 @@ FIELDS = ("framework", "target", "device", "arch", "efa")
 SHARED = "shared"
 
 
+def image_keys(prefix: str) -> tuple[str, str, str]:
+    return prefix, f"{prefix}_tag", f"{prefix}_digest"
+
+
 @dataclass(frozen=True)
 class Cell:
     framework: str
@@ -98,7 +102,12 @@ class Variant(Cell):
             return None
         if not (tag := self.text(f"{prefix}_tag")):
             raise self.error(prefix, f"{self.id} has {prefix} but no {prefix}_tag.")
-        return ImageName(prefix, repository, tag, self.text(f"{prefix}_digest"))
+        # The file's digest belongs to the file's image, not to one that --set puts in its place.
+        overridden = [bool(self._node(key) and not self.definitions[key].line) for key in image_keys(prefix)]
+        digest = self.text(f"{prefix}_digest") if overridden[2] or not any(overridden) else None
+        if digest and not re.fullmatch(r"sha256:[0-9a-f]{64}", digest):
+            raise self.error(f"{prefix}_digest", f"{prefix}_digest must be sha256: and 64 hex digits.")
+        return ImageName(prefix, repository, tag, digest)
 
     def tags_following_pin(self) -> list[str]:
         """Keys of the vendor's image tags that start with the version of the framework's own pin."""

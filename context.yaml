@@ -1,0 +1,302 @@
+# yaml-language-server: $schema=context.schema.json
+# Every version in every image. `pinwright explain ID KEY` shows where a value comes from.
+schema: 1
+
+matrix:
+  vllm:
+    cuda13.0:
+      targets: [runtime, dev, local-dev, wheel_builder, base, standalone]
+      arch: [amd64, arm64]
+      efa: [runtime, dev]
+    xpu: {targets: [runtime, dev, local-dev, wheel_builder, base], arch: [amd64]}
+    cpu: {targets: [runtime, dev, local-dev, wheel_builder, base], arch: [amd64, arm64]}
+  sglang:
+    cuda13.0:
+      targets: [runtime, dev, local-dev, wheel_builder, base]
+      arch: [amd64, arm64]
+      efa: [runtime, dev]
+    xpu: {targets: [runtime, dev, local-dev, wheel_builder, base], arch: [amd64]}
+    cpu: {targets: [runtime, wheel_builder, base], arch: [amd64]}
+  trtllm:
+    cuda13.1:
+      targets: [runtime, dev, local-dev, wheel_builder, base]
+      arch: [amd64, arm64]
+      efa: [runtime, dev]
+  triton:
+    cuda13.4: {targets: [runtime], arch: [amd64, arm64], efa: [runtime]}
+  dynamo:
+    cuda13.0:
+      targets: [runtime, dev, local-dev, wheel_builder, base, frontend, planner]
+      arch: [amd64, arm64]
+      efa: [runtime, dev]
+    cpu: {targets: [frontend, planner], arch: [amd64, arm64]}
+
+components:
+  vllm: {key: vllm_ref, packages: ["pypi:vllm"]}
+  vllm-omni: {key: vllm_omni_ref, packages: ["pypi:vllm-omni"]}
+  sglang: {key: sglang_ref, packages: ["pypi:sglang"]}
+  trtllm: {key: trtllm_ref, packages: ["pypi:tensorrt-llm"]}
+  ai-dynamo: {key: dynamo_version, packages: ["pypi:ai-dynamo", "pypi:ai-dynamo-runtime"]}
+  transformers: {key: transformers_version, packages: ["pypi:transformers"]}
+  tokenizers: {key: tokenizers_version, packages: ["pypi:tokenizers"]}
+  nixl:
+    key: nixl_ref
+    repo_key: nixl_repo
+    packages: ["pypi:nixl", "pypi:nixl-cu12", "pypi:nixl-cu13", "pypi:nixl-xpu", "pypi:nixl-cpu"]
+  ucx: {key: nixl_ucx_ref, repo_key: nixl_ucx_repo, packages: ["native:ucx"]}
+
+shared:
+  python_version: 3.12
+  uv_version: 0.13.5
+  base_image: nvcr.io/nvidia/cuda-dl-base
+  base_image_tag: 25.11-cuda13.0-devel-ubuntu24.04
+
+  # Source builds. Point an address at a mirror where GitHub is out of reach.
+  nixl_ucx_ref: v1.22.0
+  nixl_ucx_repo: https://github.com/openucx/ucx.git
+  nixl_repo: https://github.com/ai-dynamo/nixl.git
+  nixl_wheel: nixl-cu13
+  nixl_prefix: /opt/nvidia/nvda_nixl
+  nixl_gdrcopy_ref: v2.5.2
+  nixl_gdrcopy_repo: https://github.com/NVIDIA/gdrcopy.git
+  nixl_libfabric_ref: v2.6.0 # not past the EFA installer's own libfabric, which NIXL may run against
+  nixl_libfabric_repo: https://github.com/ofiwg/libfabric.git
+  build_requirements: [meson, meson-python, ninja, numpy, patchelf, pybind11, pyyaml, setuptools, tomlkit]
+  rdma_packages: [ibverbs-providers, ibverbs-utils, libibumad3, libibverbs1, libnuma1, librdmacm1, rdma-core]
+
+  # Downloads. Each is checked where nats_sha256, etcd_sha256 or efa_sha256 is set.
+  nats_version: v2.14.8
+  nats_url: https://github.com/nats-io/nats-server/releases/download
+  etcd_version: v3.5.35
+  etcd_url: https://github.com/etcd-io/etcd/releases/download
+  efa_version: 1.51.0
+  efa_url: https://efa-installer.amazonaws.com
+
+  # Without a lock, an install on a vendor's image may not move these.
+  protected_packages: [
+    vllm, sglang, tensorrt-llm, torch, torchvision, torchaudio, triton, triton-xpu, numpy, transformers,
+    tokenizers, msgspec, flashinfer-*, flash-attn, xformers, lmcache, nixl, nixl-cu12, nixl-cu13, nvidia-*,
+  ]
+  # A lock installs these in its first layer.
+  heavy_packages: [torch*, triton, nvidia-*, cuda-*, flashinfer-*, vllm, nixl*]
+  wheels_only: [aisimulate] # its source package is a stub that downloads from NVIDIA's index
+
+  smoke:
+    - {when: vllm, import: vllm}
+    - {when: vllm-omni, import: vllm_omni}
+    - {when: sglang, import: sglang}
+    - {when: trtllm, import: tensorrt_llm, gpu: true}
+    - {when: ai-dynamo, import: dynamo.runtime}
+    - {when: transformers, import: transformers}
+    - {when: nixl, name: nixl-agent, script: container/smoke/nixl_agent.py}
+    - {when: ucx, name: ucx-version, script: container/smoke/ucx_version.py, reports: ucx}
+
+  xpu:
+    source_builds: [ucx, nixl]
+    nixl_wheel: nixl-xpu
+    nixl_prefix: /opt/intel/intel_nixl
+  cpu:
+    source_builds: [ucx, nixl]
+    nixl_wheel: nixl-cpu
+    base_image: ubuntu
+    base_image_tag: 22.04
+  cuda13.1:
+    base_image_tag: 26.02-cuda13.1-devel-ubuntu24.04
+  cuda13.4:
+    base_image_tag: 26.02-cuda13.1-devel-ubuntu24.04
+
+  base:
+    nixl_ucx_ref: null
+    source_builds: null
+  wheel_builder:
+    source_builds: [ucx, nixl]
+    omit:
+      - {requirement: torch, reason: This image builds NIXL and does not run it.}
+    smoke_skip: [nixl-agent]
+  dev: &dev
+    dev_requirements: [maturin, pytest, pytest-asyncio, pytest-timeout]
+    dev_apt_packages: [
+      build-essential, cargo, clang, cmake, curl, gdb, git, less, pkg-config, protobuf-compiler,
+      python3-dev, rustc, strace,
+    ]
+  local-dev: *dev
+
+vllm:
+  vllm_ref: v0.32.0
+  vllm_omni_ref: v0.32.0rc1
+  transformers_version: 5.19.0
+  tokenizers_version: 0.23.3
+  nixl_ref: v1.5.0
+  runtime_image_tag: v0.32.0
+  # No ai-dynamo release supports this vLLM yet. With dynamo_version set, its extra must agree with vllm_ref.
+  extras: ["ai-dynamo[vllm]"]
+  replaceable_packages: [accelerate, safetensors] # vllm-omni needs its own versions of these
+  cuda13.0:
+    runtime_image: vllm/vllm-openai
+    nixl_ucx_ref: v1.23.0 # what NIXL's wheel bundles
+    purge_packages: &gpl_codecs [ffmpeg, libavcodec*, libpostproc*, libx264-*, libx265-*, libxvidcore*]
+    wheel_builder:
+      nixl_ucx_ref: v1.22.0
+  xpu:
+    runtime_image: vllm/vllm-openai-xpu
+    base_image: vllm/vllm-openai-xpu
+    base_image_tag: v0.32.0
+    nixl_ucx_ref: v1.23.0-rc1
+    venv: /opt/venv
+    omit:
+      - {requirement: triton, reason: It would overwrite the files of triton-xpu.}
+    xpu_index_url: https://download.pytorch.org/whl/xpu
+    # Without a version, an override keeps the one that the vendor installed.
+    override:
+      - {requirement: oneccl, reason: The image ships another release than its torch declares.}
+      - {requirement: intel-sycl-rt, reason: The image ships another release than its torch declares.}
+    wheel_builder:
+      omit:
+        - {requirement: torch, reason: This image builds NIXL and does not run it.}
+      override: null
+  cpu:
+    runtime_image: vllm/vllm-openai-cpu
+    nixl_ucx_ref: v1.23.0-rc1
+    venv: /opt/venv
+    purge_packages: *gpl_codecs
+  standalone: # PyPI's vLLM on plain Debian
+    runtime_image: null
+    base_image: debian
+    base_image_tag: bookworm-slim
+    python_version: 3.11
+    venv: /opt/venv
+    tokenizers_version: null
+    nats_version: null
+    etcd_version: null
+    purge_packages: null
+    apt_packages: [gcc, libc6-dev, libgomp1, libnuma1, python3-dev] # Triton compiles kernels at run time
+  wheel_builder:
+    runtime_image: null
+    vllm_ref: null
+    vllm_omni_ref: null
+    transformers_version: null
+    tokenizers_version: null
+  base:
+    runtime_image: null
+    vllm_ref: null
+    vllm_omni_ref: null
+    transformers_version: null
+    tokenizers_version: null
+    nixl_ref: null
+    nixl_ucx_ref: null
+
+sglang:
+  sglang_ref: v0.5.23
+  runtime_image: lmsysorg/sglang
+  extras: ["ai-dynamo[sglang]"]
+  cuda13.0:
+    runtime_image_tag: v0.5.23-cu130-runtime
+    nixl_ucx_ref: null # the runtime keeps the vendor's NIXL and UCX
+    wheel_builder:
+      nixl_ref: v1.5.2
+      nixl_ucx_ref: v1.22.0
+  xpu:
+    runtime_image_tag: v0.5.23-xpu
+    base_image: lmsysorg/sglang
+    base_image_tag: v0.5.23-xpu
+    nixl_ref: v1.5.0
+    nixl_ucx_ref: v1.23.0-rc1
+  cpu:
+    runtime_image_tag: v0.5.23-xeon
+    nixl_ref: v1.5.0
+    nixl_ucx_ref: v1.23.0-rc1
+    runtime: # Ubuntu 26.04
+      venv: /opt/.venv
+      rdma_packages: [ibverbs-providers, ibverbs-utils, libibumad3, libibverbs1, libnuma1, librdmacm1t64, rdma-core]
+  wheel_builder:
+    runtime_image: null
+    sglang_ref: null
+  base:
+    runtime_image: null
+    sglang_ref: null
+    nixl_ref: null
+    nixl_ucx_ref: null
+
+trtllm:
+  trtllm_ref: 1.4.0rc2
+  runtime_image: nvcr.io/nvidia/tensorrt-llm/release
+  runtime_image_tag: 1.4.0rc2
+  extras: ["ai-dynamo[trtllm]"]
+  venv: /opt/dynamo/venv
+  venv_sees_system: true
+  nixl_ucx_ref: null # the runtime keeps the vendor's NIXL and UCX
+  efa: # the vendor's NIXL has no LIBFABRIC plugin
+    source_builds: [ucx, nixl]
+    nixl_ref: v1.5.2
+    nixl_ucx_ref: v1.22.0
+  wheel_builder:
+    runtime_image: null
+    trtllm_ref: null
+    nixl_ref: v1.5.2
+    nixl_ucx_ref: v1.22.0
+  base:
+    runtime_image: null
+    trtllm_ref: null
+
+triton:
+  runtime_image: nvcr.io/nvidia/tritonserver
+  runtime_image_tag: 26.09-py3
+  venv: /opt/dynamo/venv
+  venv_sees_system: true
+  requirements: ["tritonclient[grpc]"]
+  nixl_ucx_ref: null
+  smoke_extra:
+    - {import: tritonclient.grpc}
+
+dynamo:
+  dynamo_version: 1.6.0
+  transformers_version: 5.19.0
+  nixl_ref: v1.3.2
+  source_builds: [ucx, nixl]
+  requirements: [numpy, torch] # NIXL's Python API needs them
+  venv: /opt/dynamo/venv
+  cpu:
+    frontend: # the small image: Debian and PyPI are all that it needs
+      base_image: debian
+      base_image_tag: bookworm-slim
+      python_version: 3.11
+      epp_image: null
+  frontend:
+    base_image: nvcr.io/nvidia/base/ubuntu
+    base_image_tag: noble-20250619
+    epp_image: nvcr.io/nvidia/ai-dynamo/dynamo-epp:1.5.0
+    nixl_ref: v1.5.0
+    nixl_ucx_ref: v1.23.0 # what NIXL's wheel bundles
+    nixl_wheel: nixl-cu13
+    source_builds: null
+    requirements: null
+    nats_version: null
+    etcd_version: null
+    omit:
+      - {requirement: torch, reason: The frontend loads NIXL's libraries and not its Python API.}
+      - {requirement: nixl-cu12, reason: One copy of NIXL's libraries is enough.}
+    smoke_skip: [nixl-agent]
+    smoke_extra:
+      - {name: frontend, command: [python3, -m, dynamo.frontend, --help]}
+  planner:
+    base_image: python
+    base_image_tag: 3.13.18-slim
+    runtime_image: nvcr.io/nvidia/distroless/python
+    runtime_image_tag: 3.13-v4.1.10
+    python_version: 3.13
+    fresh_venv: true
+    nixl_ref: null
+    nixl_ucx_ref: null
+    source_builds: null
+    requirements: null
+    apt_packages: [libgomp1]
+  wheel_builder:
+    dynamo_version: null
+    transformers_version: null
+    requirements: null
+  base:
+    dynamo_version: null
+    transformers_version: null
+    nixl_ref: null
+    source_builds: null
+    requirements: null

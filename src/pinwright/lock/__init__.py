@@ -1,0 +1,1 @@
+"""A variant's pins to a hashed requirements lock, through uv."""

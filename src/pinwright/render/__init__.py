@@ -1,0 +1,5 @@
+"""A variant to Dockerfile text."""
+
+from pinwright.render.renderer import TEMPLATES, Renderer
+
+__all__ = ["TEMPLATES", "Renderer"]

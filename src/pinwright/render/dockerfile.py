@@ -1,0 +1,140 @@
+"""Reads Dockerfile text far enough to know its stages, variables and copied files."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+_FLAG = re.compile(r"--([a-z-]+)(?:=(\S*))?\s*")
+_HEREDOC = re.compile(r"""(?:^|\s)\d*<<-?(["']?)(\w+)\1""")
+_VARIABLE = re.compile(r"\$(?:\{(\w+)|(\w+))")
+_INERT = re.compile(r"""\\.|'[^']*'|("(?:\\.|[^"\\])*")""")
+
+
+@dataclass(frozen=True)
+class Instruction:
+    keyword: str  # upper case
+    flags: tuple[tuple[str, str], ...]
+    body: str
+    line: int
+
+    @cached_property
+    def words(self) -> list[str]:
+        try:
+            words = json.loads(self.body) if self.body.startswith('["') else shlex.split(self.body)
+        except (ValueError, RecursionError):
+            words = self.body.split()
+        return [str(word) for word in words]
+
+    @property
+    def assignments(self) -> dict[str, str | None]:
+        """What an ARG or ENV declares."""
+        if self.keyword == "ENV" and self.words and "=" not in self.words[0]:
+            return {self.words[0]: " ".join(self.words[1:])}
+        parts = (word.partition("=") for word in self.words)
+        return {name: value if equals else None for name, equals, value in parts}
+
+    @property
+    def variables(self) -> set[str]:
+        """The names that it expands. Single quotes and backslashes expand nothing."""
+        live = _INERT.sub(lambda match: re.sub(r"\\.", "", match[1] or ""), self.body)
+        live += "".join(f" {value}" for _, value in self.flags)
+        return {braced or bare for braced, bare in _VARIABLE.findall(live)}
+
+    @property
+    def mounts(self) -> list[dict[str, str]]:
+        options = (value.split(",") for name, value in self.flags if name == "mount")
+        return [dict(option.partition("=")[::2] for option in mount) for mount in options]
+
+    @property
+    def stages_read(self) -> list[str]:
+        """The stages or images that it takes files from."""
+        copied = [value for name, value in self.flags if name == "from"]
+        return copied + [mount["from"] for mount in self.mounts if "from" in mount]
+
+    @property
+    def sources(self) -> list[str]:
+        """The paths or globs that it takes from the build context."""
+        if self.keyword in ("COPY", "ADD") and not self.stages_read and not self.body.startswith("<<"):
+            return [word for word in self.words[:-1] if "://" not in word and not word.startswith("git@")]
+        binds = [m for m in self.mounts if m.get("type", "bind") == "bind" and "from" not in m]
+        return [mount.get("source") or mount.get("src") or "." for mount in binds]
+
+
+@dataclass
+class Stage:
+    start: Instruction  # the FROM
+    instructions: list[Instruction] = field(default_factory=list)
+
+    @property
+    def base(self) -> str:
+        return self.start.words[0] if self.start.words else ""
+
+    @property
+    def name(self) -> str | None:
+        words = self.start.words
+        return words[2].lower() if len(words) > 2 and words[1].upper() == "AS" else None
+
+
+@dataclass
+class Dockerfile:
+    preamble: list[Instruction]  # what stands above the first FROM
+    stages: list[Stage]
+
+    @property
+    def arguments(self) -> dict[str, str | None]:
+        """The global ARGs and their defaults."""
+        declared = (found.assignments for found in self.preamble if found.keyword == "ARG")
+        return {name: value for assignments in declared for name, value in assignments.items()}
+
+    @property
+    def sources(self) -> list[tuple[str, Instruction]]:
+        """Each path or glob taken from the build context, with ARG defaults filled in."""
+        found = []
+        for stage in self.stages:
+            known = self.arguments
+            for instruction in stage.instructions:
+                if instruction.keyword in ("ARG", "ENV"):
+                    known |= {name: value for name, value in instruction.assignments.items() if value}
+                found += [(expand(source, known), instruction) for source in instruction.sources]
+        return found
+
+
+def expand(text: str, values: dict[str, str | None]) -> str:
+    """Fills in `$NAME`, `${NAME}` and `${NAME:-default}`. What has no value stays as written."""
+    pattern = r"\$(?:\{(\w+)(?::-([^}]*))?\}|(\w+))"
+    return re.sub(pattern, lambda match: values.get(match[1] or match[3]) or match[2] or match[0], text)
+
+
+def parse_dockerfile(text: str) -> Dockerfile:
+    dockerfile = Dockerfile([], [])
+    for instruction in _instructions(text):
+        if instruction.keyword == "FROM":
+            dockerfile.stages.append(Stage(instruction))
+        else:
+            (dockerfile.stages[-1].instructions if dockerfile.stages else dockerfile.preamble).append(
+                instruction
+            )
+    return dockerfile
+
+
+def _instructions(text: str) -> Iterator[Instruction]:
+    lines = enumerate(text.split("\n"), 1)
+    meaningful = ((n, line.rstrip()) for n, line in lines if line.strip() and line.lstrip()[0] != "#")
+    for number, joined in meaningful:
+        while joined.endswith("\\"):
+            joined = joined[:-1] + next(meaningful, (0, ""))[1]
+        keyword, body = [*joined.split(None, 1), "", ""][:2]
+        flags = []
+        while flag := _FLAG.match(body):
+            flags.append((flag[1], flag[2] or ""))
+            body = body[flag.end() :]
+        if "<<" in body and keyword.upper() in ("RUN", "COPY", "ADD"):
+            for _, terminator in _HEREDOC.findall(re.sub(r"(?<![<-])'[^']*'", "", body)):
+                for _, line in lines:
+                    if line.strip() == terminator:
+                        break
+                    body += f"\n{line}"
+        yield Instruction(keyword.upper(), tuple(flags), body.strip(), number)

@@ -1,0 +1,129 @@
+"""Renders a project's Jinja templates."""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+from jinja2 import nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from pinwright.context import Definition, Variant
+from pinwright.context.plan import InstallPlan, install_plan
+from pinwright.context.variant import ImageName
+from pinwright.errors import PinwrightError, did_you_mean
+from pinwright.files import MIB, read_text
+from pinwright.render.values import guarded, is_none, printed, quote, quote_all
+
+TEMPLATES = "templates"
+ENTRY = "Dockerfile.j2"
+MAX_TEMPLATE_BYTES = 1 * MIB
+
+
+@dataclass(frozen=True)
+class _Facts:
+    """What templates know as `pinwright`."""
+
+    id: str
+    plan: InstallPlan
+    images: list[ImageName]
+    lock: str | None
+
+
+class _Loader(jinja2.BaseLoader):
+    def __init__(self, folder: Path) -> None:
+        found = (path for path in folder.rglob("*") if path.is_file() and not path.name.startswith("."))
+        self.paths = {path.relative_to(folder).as_posix(): path for path in found}
+
+    def get_source(
+        self, environment: jinja2.Environment, template: str
+    ) -> tuple[str, str, Callable[[], bool] | None]:
+        if template not in self.paths:
+            raise jinja2.TemplateNotFound(template)
+        return read_text(self.paths[template], MAX_TEMPLATE_BYTES), str(self.paths[template]), None
+
+
+class Renderer:
+    def __init__(self, root: Path) -> None:
+        self._folder = root / TEMPLATES
+        self._loader = _Loader(self._folder)
+        # Sandboxed, because `diff` renders the templates of a branch that nobody has reviewed yet.
+        self._jinja = ImmutableSandboxedEnvironment(
+            loader=self._loader,
+            undefined=jinja2.StrictUndefined,
+            finalize=printed,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            auto_reload=False,
+            cache_size=-1,
+        )
+        self._jinja.filters.update(quote=quote, quote_all=quote_all)
+        self._jinja.tests["none"] = is_none
+        self._guarded: dict[int, tuple[Definition, object]] = {}
+
+    def render(self, variant: Variant, lock: str | None = None) -> str:
+        """`lock` is the path of the variant's lock, relative to the root."""
+        if ENTRY not in self._loader.paths:
+            message = (
+                "is missing, so there is nothing to render. `pinwright init DIR` writes templates to copy."
+            )
+            raise PinwrightError(message, self._folder / ENTRY)
+        names = self._names(variant, lock)
+        try:
+            return self._jinja.get_template(ENTRY).render(names)
+        except PinwrightError:
+            raise
+        except Exception as error:  # a template's expressions can raise anything
+            raise self._explained(error, variant) from error
+
+    def names_read(self) -> set[str]:
+        """Every name that some template reads, whichever variant it serves."""
+        names: set[str] = set()
+        for template in self._loader.paths:
+            source, path, _ = self._loader.get_source(self._jinja, template)
+            try:
+                tree = self._jinja.parse(source, template, path)
+            except jinja2.TemplateSyntaxError as error:
+                raise PinwrightError(error.message or "bad syntax", path, error.lineno) from error
+            names.update(name.name for name in tree.find_all(nodes.Name) if name.ctx == "load")
+        return names
+
+    def _names(self, variant: Variant, lock: str | None) -> dict[str, object]:
+        values = {key: self._value(variant, key, found) for key, found in variant.definitions.items()}
+        images = [image for prefix in ("base_image", "runtime_image") if (image := variant.image(prefix))]
+        return {
+            **values,
+            "framework": variant.framework,
+            "target": variant.target,
+            "device": variant.device,
+            "device_kind": variant.device_kind,
+            "cuda_version": guarded(variant.cuda_version, variant, "cuda_version"),
+            "arch": variant.arch,
+            "efa": variant.efa,
+            "pins": {name: values[pin.component.key] for name, pin in variant.pins.items()},
+            "pinwright": _Facts(variant.id, install_plan(variant), images, lock),
+        }
+
+    def _value(self, variant: Variant, key: str, found: Definition) -> object:
+        # Variants share most definitions. The entry holds on to its definition, so that the id stays its own.
+        if id(found) not in self._guarded:
+            self._guarded[id(found)] = found, guarded(found.value, variant, key)
+        return self._guarded[id(found)][1]
+
+    def _explained(self, error: Exception, variant: Variant) -> PinwrightError:
+        files = set(map(str, self._loader.paths.values()))
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
+        path, line = (frames[-1].filename, frames[-1].lineno) if frames else (self._folder / ENTRY, None)
+        cause = str(error).rstrip(".")
+        if isinstance(error, jinja2.TemplateSyntaxError):
+            return PinwrightError(error.message or cause, error.filename, error.lineno)
+        if isinstance(error, jinja2.TemplateNotFound):
+            return PinwrightError(
+                f"{variant.id} needs {TEMPLATES}/{error.name}, which is missing.", path, line
+            )
+        hint = ""
+        if isinstance(error, jinja2.UndefinedError) and cause.endswith("' is undefined"):
+            hint = did_you_mean(cause.split("'")[1], variant.values) or " Set it in context.yaml."
+        return PinwrightError(f"cannot render {variant.id}: {cause}.{hint}", path, line)

@@ -1,0 +1,103 @@
+"""Context values as templates see them, so that a user's text stays text in a Dockerfile."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NoReturn
+
+from jinja2 import StrictUndefined
+
+from pinwright.context import Variant
+from pinwright.context.pins import parse_range
+from pinwright.yamlsource import Value
+
+_ACTIVE = re.compile(r"""["'`$\\;&|()<>]""")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
+_LINE_WIDTH = 100
+
+
+class Null(StrictUndefined):
+    """A key set to null: it is false, none and not defined, and printing it is an error."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        return False
+
+
+class ActiveText:
+    """Text that a shell or a Dockerfile would act on. Only the `quote` filters let it through."""
+
+    def __init__(self, text: str, variant: Variant, key: str) -> None:
+        self._text, self._variant, self._key = text, variant, key
+
+    def __str__(self) -> str:
+        self._refuse("which a Dockerfile would act on. Remove that, or use `| quote` in the template")
+
+    def quoted(self) -> str:
+        if _CONTROL.search(self._text):
+            self._refuse("and a Dockerfile cannot hold a line break or control character. Remove it")
+        return shlex.quote(self._text)
+
+    def _refuse(self, why: str) -> NoReturn:
+        found = _CONTROL.search(self._text) or _ACTIVE.search(self._text)
+        raise self._variant.error(self._key, f"{self._key} holds {found and found[0]!r}, {why}.")
+
+
+def guarded(value: Value, variant: Variant, key: str) -> object:
+    if value is None:
+        return Null(hint=f"{key} is null for this variant")
+    if isinstance(value, list):
+        return [guarded(item, variant, key) for item in value]
+    if isinstance(value, dict):
+        if any(map(_is_active, value)):
+            raise variant.error(
+                key, f"a field name in {key} holds a character that a Dockerfile would act on."
+            )
+        return {name: guarded(item, variant, key) for name, item in value.items()}
+    if isinstance(value, str) and _is_active(value):
+        return ActiveText(value, variant, key)
+    return value
+
+
+def printed(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def quote(value: object) -> str:
+    """One word, for a shell command and equally for ARG, ENV and LABEL."""
+    return value.quoted() if isinstance(value, ActiveText) else _quoted(str(printed(value)))
+
+
+def quote_all(values: Iterable[object], prefix: str = "") -> list[str]:
+    """Quoted words, each behind `prefix`, packed into lines."""
+    if isinstance(values, str | bool | ActiveText):
+        raise TypeError("a key that this line reads must be a list, such as [a, b]")
+    lines: list[str] = []
+    for value in values:
+        word = prefix + quote(value)
+        if lines and len(lines[-1]) + len(word) < _LINE_WIDTH:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines
+
+
+def is_none(value: object) -> bool:
+    return value is None or isinstance(value, Null)
+
+
+@lru_cache(maxsize=4096)
+def _quoted(text: str) -> str:
+    if _CONTROL.search(text):
+        raise ValueError(f"{text!r} holds a line break or control character")
+    return shlex.quote(text)
+
+
+@lru_cache(maxsize=4096)
+def _is_active(text: str) -> bool:
+    if _CONTROL.search(text):
+        return True
+    plain_range = parse_range(text) and not _ACTIVE.search(re.sub("[<>]", "", text))
+    return bool(_ACTIVE.search(text)) and not plain_range
