@@ -1,0 +1,59 @@
+"""A folder of baselines and its manifest."""
+
+from functools import cached_property
+from pathlib import Path
+
+from pinwright.baselines.manifest import (
+    MANIFEST_FILE,
+    SBOM_SUFFIX,
+    Manifest,
+    Row,
+    context_image,
+    read_manifest,
+    stem_of,
+)
+from pinwright.context import Variant
+from pinwright.inventory.model import Inventory
+
+CORPUS_FOLDER = "compliance/base_sboms"
+
+
+class Corpus:
+    """An absent folder or manifest is an empty corpus."""
+
+    def __init__(self, folder: Path, manifest_path: Path | None = None) -> None:
+        self.folder = folder
+        self.manifest_path = manifest_path or folder / MANIFEST_FILE
+        self._read: dict[str, Inventory] = {}
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return read_manifest(self.manifest_path) if self.manifest_path.exists() else Manifest()
+
+    def row(self, variant: Variant) -> Row | None:
+        """None too where the context pins another digest than the one captured."""
+        image = context_image(variant)
+        row = self.manifest.row(image, variant.platform) if image else None
+        return row if image and row and image.digest in (None, row.from_image.digest) else None
+
+    def captured(self, variant: Variant) -> Inventory | None:
+        """The packages of the variant's from-image, for its tag and platform."""
+        row = self.row(variant)
+        return self.inventory(row.from_file) if row and row.from_file else None
+
+    def inventory(self, file_name: str) -> Inventory | None:
+        """None for a missing file, which `check` reports."""
+        if file_name not in self._read and (self.folder / file_name).is_file():
+            from pinwright.sbom import read_sbom  # slow to import, and most runs read no baseline
+
+            self._read[file_name] = read_sbom(self.folder / file_name)
+        return self._read.get(file_name)
+
+    def orphans(self, manifest: Manifest, context_text: str) -> list[Path]:
+        """Files that neither a row nor the context names. The text also covers what the loader skips."""
+        named = {name for row in manifest.rows for name in row.files}
+        return [
+            path
+            for path in sorted(self.folder.glob(f"*{SBOM_SUFFIX}"))
+            if path.name not in named and (stem_of(path.name) or path.name) not in context_text
+        ]
