@@ -15,7 +15,6 @@ from pathlib import Path
 
 import httpx
 import pytest
-
 from support.images import blob_path, read_document
 
 

@@ -26,7 +26,7 @@ def package_key(ecosystem: str, name: str) -> str:
 class Package:
     """One copy of a package."""
 
-    ecosystem: str  # a purl type (pypi, deb, rpm, conda, golang, cargo), or `native`
+    ecosystem: str  # a purl type (pypi, deb, rpm, conda, golang, cargo, generic), or `native`
     name: str
     version: str | None  # None where the evidence is not certain
     presence: Presence = Presence.INSTALLED
@@ -41,12 +41,21 @@ class Package:
     evidence: str | None = None  # how a native library's version was established
     source_ref: str | None = None  # from the record that a source build left
     source_commit: str | None = None
-    # What vllm and transformers know: architectures, reasoning_parsers, tool_parsers, model_types.
+    # What vllm and transformers know: architectures, transformers_backend, reasoning_parsers,
+    # tool_parsers, model_types. A key that could not be read is absent.
     knows: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    lacks_record: bool = False  # an installed Python distribution whose files cannot be checked for clashes
+    editable: bool = False
+    sha256: str | None = None  # of the archive that it came in, where its metadata says
 
     @property
     def key(self) -> str:
         return package_key(self.ecosystem, self.name)
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        """Sorts the packages of an inventory."""
+        return self.key, self.version or "", self.path or "", self.purl or "", self.owner or ""
 
 
 @dataclass(frozen=True)
@@ -74,12 +83,20 @@ class Layer:
 
 
 @dataclass(frozen=True)
+class OperatingSystem:
+    id: str  # debian
+    version: str | None  # 12
+
+
+@dataclass(frozen=True)
 class ImageInfo:
     name: str
     digest: str | None = None
     platform: str | None = None  # linux/amd64
     layers: tuple[Layer, ...] = ()
     base_layers: int | None = None  # how many precede the last BASE_LABEL in the history
+    os: OperatingSystem | None = None
+    created: str | None = None  # RFC 3339, from the image's configuration
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,87 @@
+"""Debian packages, from dpkg's status file or distroless images' status.d."""
+
+import re
+from collections.abc import Mapping
+
+from debian.deb822 import Deb822
+
+from pinwright import licenses
+from pinwright.inventory.components import party_name
+from pinwright.inventory.model import Package
+from pinwright.inventory.purls import purl
+from pinwright.inventory.summary import Reader
+from pinwright.inventory.survey import LICENSE_FILE, Survey
+
+STATUS = Reader("dpkg_status", r"dpkg/status(?:\.d/[^/]+)?")
+FILE_LIST = Reader("dpkg_list", r"dpkg/info/[^/]+\.list")
+READERS = (STATUS, FILE_LIST)
+_DATABASE = "/var/lib/dpkg"
+_FIELDS = ("Package", "Status", "Version", "Architecture", "Source", "Maintainer")
+_WANTED_LINE = re.compile(rf"(?im)^(?:(?:{'|'.join(_FIELDS)}):.*|\r?$)")
+_WITHOUT_FILES = ("not-installed", "config-files")
+
+
+def extract(survey: Survey) -> None:
+    files = survey.files
+    parts = [f"status.d/{name}" for name in files.names_in(f"{_DATABASE}/status.d")]
+    paths = [f"{_DATABASE}/{part}" for part in ("status", *parts) if not part.endswith(".md5sums")]
+    seen = set()
+    for path in filter(files.file, paths):
+        text = files.text(path, STATUS)
+        if text is None:
+            survey.gap("deb", path, "It is a link to a file of another name.")
+            continue
+        # Descriptions are most of the file, and Deb822 is slow over them.
+        for stanza in Deb822.iter_paragraphs(_WANTED_LINE.findall(text), use_apt_pkg=False):
+            identity = tuple(stanza.get(field) for field in ("Package", "Version", "Architecture"))
+            if stanza.get("Status", "").rpartition(" ")[2] in _WITHOUT_FILES or identity in seen:
+                continue
+            seen.add(identity)
+            if stanza.get("Package"):
+                _add(survey, stanza, path)
+            else:
+                survey.gap("deb", path, "An entry has no package name.")
+        if text.strip() and not re.search("(?im)^Package:", text):
+            survey.gap("deb", path, "It is not in dpkg's format.")
+    known = set(map(files.real_path, paths))
+    for path in files.paths_for(STATUS):
+        if path.endswith(f"{_DATABASE}/status") and files.real_path(path) not in known:
+            survey.gap("deb", path, "It belongs to a second root file system inside the image.")
+
+
+def _add(survey: Survey, stanza: Mapping[str, str], status_path: str) -> None:
+    files = survey.files
+    name, version, arch = stanza["Package"], stanza.get("Version") or None, stanza.get("Architecture")
+    lists = (f"{_DATABASE}/info/{stem}.list" for stem in (f"{name}:{arch}", name))
+    file_list = next(filter(files.file, lists), None)
+    copyright_path = f"/usr/share/doc/{name}/copyright"
+    upstream = re.sub(r" *\((.*)\)", r"@\1", stanza.get("Source", ""))
+    vendor = survey.os.id if survey.os else "debian"
+    package = Package(
+        "deb",
+        name,
+        version,
+        path=status_path,
+        # Every apt run rewrites the status file, but a package's list only when it is installed.
+        layer=files.layer_of(file_list or status_path),
+        purl=purl("deb", name, version, vendor, arch=arch, distro=survey.distro, upstream=upstream),
+        license=copyright_license(files.text(copyright_path, LICENSE_FILE) or ""),
+        supplier=party_name(stanza.get("Maintainer")),
+    )
+    survey.add(package, [copyright_path])
+    if file_list:
+        survey.claim(package, (files.text(file_list, FILE_LIST) or "").splitlines())
+    else:
+        sums = files.text(f"{status_path}.md5sums", STATUS) or ""
+        survey.claim(package, re.findall(r"(?m)^\w+ +(.+)", sums))
+
+
+def copyright_license(text: str) -> str | None:
+    """All that a machine-readable file applies to files. A free-form one counts only as a standard text."""
+    paragraphs = re.split(r"\n[ \t\r]*\n", text)
+    if not re.search(r"(?im)^Format(?:-Specification)?:", text[:2000]):
+        return licenses.from_text(text)
+    # A paragraph without Files, past the header, only spells out a licence that is named elsewhere.
+    applied = [paragraphs[0], *(p for p in paragraphs[1:] if re.search(r"(?im)^Files:", p))]
+    names = (name for paragraph in applied for name in re.findall(r"(?im)^License:(.*)", paragraph))
+    return licenses.all_of(map(licenses.normalise, names))

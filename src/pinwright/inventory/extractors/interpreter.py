@@ -1,0 +1,155 @@
+"""Python interpreters, and where the one that PATH selects imports from."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from pinwright.inventory.model import Package, Presence, PythonEnvironment
+from pinwright.inventory.overlay import Overlay
+from pinwright.inventory.places import SITE_FOLDERS, is_cached
+from pinwright.inventory.purls import purl
+from pinwright.inventory.summary import Reader
+from pinwright.inventory.survey import Survey
+
+BINARY = Reader("python_binary", r"bin/python[23]\.\d+t?", lambda _: b"", max_size=None)
+SETTINGS = Reader("python_settings", r"pyvenv\.cfg|patchlevel\.h|etc/passwd")
+PATH_FILE = Reader("python_path_file", r"(?:site|dist)-packages/[^/]+\.(?:pth|egg-link)")
+READERS = (BINARY, SETTINGS, PATH_FILE)
+_DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_VERSIONED_NAME = re.compile(r"python([23]\.\d+)t?")
+
+
+def extract(survey: Survey) -> None:
+    files = survey.files
+    for path in files.paths_for(BINARY):
+        if files.real_path(path) != path or _venv_of(files, posixpath.dirname(path)):
+            continue
+        version, evidence = _full_version(survey, path)
+        owner = next(iter(survey.owners(path)), None)
+        survey.add(
+            Package(
+                "generic",
+                "python",
+                version,
+                Presence.CACHED if is_cached(path) else Presence.INSTALLED,
+                path,
+                files.layer_of(path),
+                owner=owner.key if owner else None,
+                purl=purl("generic", "python", version),
+                license="Python-2.0",
+                evidence=evidence,
+            )
+        )
+
+
+def _full_version(survey: Survey, binary: str) -> tuple[str | None, str]:
+    folder, name = posixpath.split(binary)
+    header = survey.files.real_path(f"{folder}/../include/{name}/patchlevel.h")
+    if stated := re.search(r'#define PY_VERSION\s+"([\w.]+)', survey.files.text(header, SETTINGS) or ""):
+        return stated[1], f"PY_VERSION in {header}"
+    minor = re.escape(name.removeprefix("python").removesuffix("t"))
+    for owner in survey.owners(binary):
+        if stated := re.match(rf"(?:\d+:)?({minor}\.\d+)(?:-|$)", owner.version or ""):
+            return stated[1], f"the version of {owner.key}"
+    return None, f"only the file name, {name}"
+
+
+def select(survey: Survey) -> None:
+    files = survey.files
+    folders = [
+        path for path in survey.settings.env.get("PATH", _DEFAULT_PATH).split(":") if path.startswith("/")
+    ]
+    candidates = (f"{folder}/{name}" for folder in folders for name in ("python3", "python"))
+    if executable := next(filter(files.file, candidates), None):
+        survey.python = _environment(survey, posixpath.dirname(executable), files.real_path(executable))
+    else:
+        # With no interpreter at all, as in an image of wheels alone, PATH still points at an environment.
+        found = (
+            _environment(survey, folder, None) for folder in folders if _library_names(files, f"{folder}/..")
+        )
+        survey.python = next((environment for environment in found if environment.search_path), None)
+
+
+def _venv_of(files: Overlay, bin_folder: str) -> tuple[str, dict[str, str]] | None:
+    for prefix in (posixpath.dirname(bin_folder.rstrip("/")), bin_folder):
+        if (text := files.text(f"{prefix}/pyvenv.cfg", SETTINGS)) is not None:
+            pairs = (line.partition("=") for line in text.splitlines())
+            return prefix, {key.strip().lower(): value.strip() for key, _, value in pairs}
+    return None
+
+
+def _library_names(files: Overlay, prefix: str) -> list[str]:
+    """Such as python3.12."""
+    names = {*files.names_in(f"{prefix}/lib"), *files.names_in(f"{prefix}/lib64")}
+    return sorted(filter(_VERSIONED_NAME.fullmatch, names))
+
+
+def _environment(survey: Survey, bin_folder: str, binary: str | None) -> PythonEnvironment:
+    files = survey.files
+    venv, config = _venv_of(files, bin_folder) or (None, {})
+    if binary is None or (venv and binary.startswith(f"{files.real_path(venv)}/")):
+        home = config.get("home", bin_folder)
+    else:
+        home = posixpath.dirname(binary)
+    base = files.real_path(f"{home}/..")
+    stated = re.match(r"(\d+\.\d+)(\.\d+)?", config.get("version") or config.get("version_info") or "")
+    if binary and _VERSIONED_NAME.fullmatch(posixpath.basename(binary)):
+        names = [posixpath.basename(binary)]
+    else:
+        names = _library_names(files, venv or base)
+        names = [name for name in names if stated and name.removesuffix("t") == f"python{stated[1]}"] or names
+    version = None
+    if len(names) == 1:
+        minor = names[0].removeprefix("python").removesuffix("t")
+        # pyvenv.cfg comes last, since the interpreter may have been upgraded under it.
+        version = _full_version(survey, files.real_path(f"{home}/{names[0]}"))[0]
+        version = version or (stated[0] if stated and stated[1] == minor else minor)
+    sites = [site for name in names for site in _sites(venv, name)] if venv else []
+    if not venv or config.get("include-system-site-packages", "true").lower() == "true":
+        sites += [
+            site for name in names for site in (*_user_site(survey, name), *_system_sites(files, base, name))
+        ]
+    given = [path for path in survey.settings.env.get("PYTHONPATH", "").split(":") if path.startswith("/")]
+    search_path = [*given, *(path for site in sites for path in (site, *_chained_sites(files, site)))]
+    return PythonEnvironment(
+        version, tuple(dict.fromkeys(map(files.real_path, filter(files.names_in, search_path))))
+    )
+
+
+def _sites(prefix: str, name: str) -> list[str]:
+    return [f"{prefix}/{lib}/{name}/site-packages" for lib in ("lib64", "lib")]
+
+
+def _system_sites(files: Overlay, prefix: str, name: str) -> list[str]:
+    if prefix != "/usr":
+        return _sites(prefix, name)
+    debian = [f"/usr/{lib}/dist-packages" for lib in (f"local/lib/{name}", f"lib/{name[:7]}", f"lib/{name}")]
+    if any(path in files for path in debian):  # Debian's Python does not read site-packages
+        return debian
+    return [*_sites("/usr/local", name), *_sites("/usr", name)]
+
+
+def _user_site(survey: Survey, name: str) -> list[str]:
+    env = survey.settings.env
+    user = survey.settings.user.partition(":")[0] or "0"
+    accounts = (line.split(":") for line in (survey.files.text("/etc/passwd", SETTINGS) or "").splitlines())
+    homes = (account[5] for account in accounts if len(account) > 5 and user in (account[0], account[2]))
+    home = env.get("HOME") or next(homes, "/root" if user in ("0", "root") else "/")
+    base = env.get("PYTHONUSERBASE") or f"{home}/.local"
+    return [] if env.get("PYTHONNOUSERSITE") else [f"{base}/lib/{name}/site-packages"]
+
+
+def linked_folders(files: Overlay, path_file: str) -> Iterator[str]:
+    """The folders that a .pth or .egg-link file names."""
+    for line in (files.text(path_file, PATH_FILE) or "").splitlines():
+        if line.strip() and not line.startswith(("#", "import ", "import\t")):
+            yield files.real_path(posixpath.join(posixpath.dirname(path_file), line.strip()))
+
+
+def _chained_sites(files: Overlay, site: str) -> Iterator[str]:
+    """Other environments that this one takes in through a .pth file."""
+    for name in files.names_in(site):
+        if name.endswith(".pth"):
+            yield from (
+                path for path in linked_folders(files, f"{site}/{name}") if path.endswith(SITE_FOLDERS)
+            )

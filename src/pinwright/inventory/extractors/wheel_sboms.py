@@ -1,0 +1,51 @@
+"""The crates and libraries that wheels declare in their own SBOMs (PEP 770)."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from pinwright.inventory.components import all_components, package_of
+from pinwright.inventory.model import Package, Presence
+from pinwright.inventory.purls import parse_purl, purl
+from pinwright.inventory.summary import Reader
+from pinwright.inventory.survey import Survey
+
+SBOM = Reader("wheel_sbom", r"[^/]+\.dist-info/sboms/.+")
+READERS = (SBOM,)
+
+
+def extract(survey: Survey) -> None:
+    wheels = {package.path: package for package in survey.packages if package.ecosystem == "pypi"}
+    for path in survey.files.paths_for(SBOM):
+        if wheel := wheels.get(path.rpartition(".dist-info/sboms/")[0] + ".dist-info"):
+            try:
+                document = json.loads(survey.files.text(path, SBOM) or "")
+                if document["bomFormat"] != "CycloneDX":
+                    raise ValueError
+                survey.packages += list(_contents(document, wheel, path, survey.files.layer_of(path)))
+            except (KeyError, RecursionError, TypeError, ValueError):
+                survey.gap("pypi", path, f"This SBOM inside {wheel.name} is not CycloneDX JSON.")
+
+
+def _contents(document: Any, wheel: Package, path: str, layer: str | None) -> Iterator[Package]:
+    for component in all_components(document):
+        if (
+            component.get("scope") == "excluded" or component.get("type") == "file"
+        ):  # not in the wheel, no package
+            continue
+        package = package_of(component)
+        parsed = parse_purl(package.purl)
+        if parsed and replace(package, name=parsed.name).key == wheel.key:
+            continue
+        presence = Presence.VENDORED if package.ecosystem == "pypi" else Presence.BUNDLED
+        yield replace(
+            package,
+            presence=Presence.CACHED if wheel.presence is Presence.CACHED else presence,
+            path=path,
+            layer=layer,
+            environment=wheel.environment if presence is Presence.BUNDLED else None,
+            owner=wheel.key,
+            # Qualifiers hold paths and URLs of the machine that built the wheel.
+            purl=purl(parsed.type, parsed.name, parsed.version, parsed.namespace) if parsed else None,
+        )

@@ -1,0 +1,118 @@
+"""Scans an image, or loads the SBOM that stands for one."""
+
+import codecs
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pinwright import sbom
+from pinwright.image import Image, open_image
+from pinwright.image.documents import Descriptor
+from pinwright.image.model import Advance
+from pinwright.image.platforms import Platform
+from pinwright.inventory.cache import Cache
+from pinwright.inventory.model import Gap, Inventory
+from pinwright.reports.scan import gap_warnings, reading_line
+from pinwright.reports.text import printable
+
+
+def scan_image(reference: str, platform: str | None = None) -> Inventory:
+    with open_image(reference, platform) as image, _cache() as cache:
+        image.require_layers()
+        inventory = _scan(image, cache)
+    _warn_of(inventory.gaps)
+    return inventory
+
+
+def load_inventory(image_or_sbom: str, platform: str | None = None) -> Inventory:
+    if not _is_document(image_or_sbom):
+        return scan_image(image_or_sbom, platform)
+    inventory = sbom.read_sbom(Path(image_or_sbom))
+    if platform:
+        Platform.parse(platform).require_of(inventory.image.platform, image_or_sbom)
+    _warn_of(inventory.gaps)
+    return inventory
+
+
+def image_sbom(reference: str, platform: str | None = None) -> str:
+    """The finished text is cached too: once the layers are known, writing it is most of the work."""
+    from importlib.metadata import version
+
+    with open_image(reference, platform) as image, _cache() as cache:
+        image.require_layers()
+        key = f"{version('pinwright')} {image.name} {image.digest} {image.layers}"
+        if (result := cache.load("sbom", key)) is None:
+            inventory = _scan(image, cache)
+            result = (
+                sbom.write_sbom(inventory),
+                [(gap.ecosystem, gap.path, gap.reason) for gap in inventory.gaps],
+            )
+            cache.store("sbom", key, result)
+    text, gaps = result
+    _warn_of([Gap(*gap) for gap in gaps])
+    return str(text)
+
+
+def _is_document(name: str) -> bool:
+    """Whether it is a file or a pipe of text, rather than an image."""
+    if not os.path.exists(name) or (path := Path(name)).is_dir():  # noqa: PTH110  (Path.exists can raise)
+        return False
+    if not path.is_file():
+        return True
+    with path.open("rb") as stream:
+        head = stream.read(512)
+    return b"\0" not in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def _scan(image: Image, cache: Cache) -> Inventory:
+    from pinwright.inventory.assemble import assemble
+    from pinwright.inventory.layers import summarise_layers
+    from pinwright.inventory.settings import Settings
+
+    @contextmanager
+    def progress(layers: Sequence[Descriptor]) -> Iterator[Advance]:
+        size = sum(layer.size for layer in layers)
+        _log([reading_line(len(layers), len(set(image.layer_digests)), size)])
+        with _progress_bar(size) as advance:
+            yield advance
+
+    summaries = summarise_layers(image, cache, progress)
+    # An engine gives the configuration only with a whole export, so it is worth keeping.
+    if (settings := cache.load("settings", image.digest)) is None:
+        settings = tuple(Settings.of(image.config))
+        cache.store("settings", image.digest, settings)
+    return assemble(image, Settings(*settings), summaries)
+
+
+@contextmanager
+def _cache() -> Iterator[Cache]:
+    cache = Cache()
+    yield cache
+    if cache.write_error:
+        _log([f"warning: the scan was not cached. {cache.write_error} Set PINWRIGHT_CACHE_DIR."])
+
+
+@contextmanager
+def _progress_bar(size: int) -> Iterator[Advance]:
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn()
+    console = Console(stderr=True)
+    with progress.Progress(*columns, console=console, transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task("", total=size or None)
+        yield lambda count: bar.advance(task, count)
+
+
+def _warn_of(gaps: Sequence[Gap]) -> None:
+    _log(gap_warnings(gaps))
+
+
+def _log(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(printable(line), file=sys.stderr, flush=True)
