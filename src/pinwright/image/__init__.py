@@ -17,6 +17,10 @@ def open_image(reference: str, platform: str | None = None) -> Iterator[Image]:
     wanted = Platform.parse(platform) if platform else None
     if transport == "docker":
         from pinwright.image.registry import open_source
+    elif transport == "docker-daemon":
+        from pinwright.image.daemon import open_source
+    elif transport == "containers-storage":
+        from pinwright.image.storage import open_source
     else:
         from pinwright.image.local import open_source
     with open_source(location, wanted) as image:

@@ -3,108 +3,39 @@
 import json
 import os
 import posixpath
-import tarfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from pinwright.errors import PinwrightError
-from pinwright.image import manifests, tar
+from pinwright.image import manifests
+from pinwright.image.archive import Files
 from pinwright.image.documents import Config, Descriptor, collect, reading, sha256
+from pinwright.image.export import ExportedImage
 from pinwright.image.model import Image, StoredImage, blaming_layer
 from pinwright.image.platforms import Platform
-from pinwright.image.streams import CHUNK, StreamError, is_compressed, verified
+from pinwright.image.streams import StreamError, verified
 
 _NAME_ANNOTATIONS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
-_MAX_ARCHIVE_FILES = 100_000
 Entry = TypeVar("Entry")
-
-
-class _Span(NamedTuple):
-    file: Path
-    start: int
-    size: int
-
-    def chunks(self) -> Iterator[bytes]:
-        with self.file.open("rb", buffering=0) as stream:
-            stream.seek(self.start)
-            left = self.size
-            while chunk := stream.read(min(CHUNK, left)):
-                left -= len(chunk)
-                yield chunk
-
-
-class _Files:
-    """The files of a folder or of an uncompressed tar, read in place."""
-
-    remote = False
-
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self._members = None if root.is_dir() else _index_archive(root)
-        self.blob_names: dict[str, str] = {}  # where they differ from the OCI layout's
-
-    def find(self, name: str) -> _Span | None:
-        name = tar.clean_path(name)
-        if self._members is not None:
-            return self._members.get(name)
-        path = self.root / name[1:]
-        return _Span(path, 0, path.stat().st_size) if path.is_file() else None
-
-    def require(self, name: str) -> _Span:
-        if span := self.find(name):
-            return span
-        raise StreamError(f"is missing from {self.root}")
-
-    def _blob(self, blob: Descriptor) -> _Span:
-        return self.require(self.blob_names.get(blob.digest) or "blobs/" + blob.digest.replace(":", "/"))
-
-    def stored_size(self, blob: Descriptor) -> int:
-        return self._blob(blob).size
-
-    def chunks(self, blob: Descriptor) -> Iterator[bytes]:
-        return self._blob(blob).chunks()
-
-    manifest_chunks = chunks
-
-
-def _index_archive(path: Path) -> dict[str, _Span]:
-    with path.open("rb") as stream:
-        if is_compressed(stream.read(4)):
-            raise PinwrightError(
-                "is compressed. Inflate it first, so that layers can be read in place.", path
-            )
-    spans, links, length = {}, {}, path.stat().st_size
-    try:
-        with tarfile.open(path, "r:") as archive:
-            for count, member in enumerate(archive):
-                name = tar.clean_path(member.name)
-                if count == _MAX_ARCHIVE_FILES:
-                    raise PinwrightError(f"has more than the limit of {count:,} files.", path)
-                if member.offset_data + member.size > length:
-                    cut = name[1:].replace("blobs/sha256/", "sha256:")
-                    raise PinwrightError(f"is cut short inside {cut}. Save the image again.", path)
-                if member.isfile():
-                    spans[name] = _Span(path, member.offset_data, member.size)
-                elif member.issym() or member.islnk():  # a layer that the image repeats
-                    folder = posixpath.dirname(name) if member.issym() else "/"
-                    links[name] = tar.clean_path(posixpath.join(folder, member.linkname))
-    except (tarfile.TarError, ValueError) as error:
-        raise PinwrightError(f"is not an image archive, or is cut short: {error}.", path) from error
-    return spans | {name: spans[target] for name, target in links.items() if target in spans}
 
 
 @contextmanager
 def open_source(location: str, platform: Platform | None) -> Iterator[Image]:
     path, tag = _split_tag(location)
-    files = _Files(path)
+    files = Files(path)
     if files.find("index.json"):
-        yield _from_layout(files, tag, platform)
+        image = _from_layout(files, tag, platform)
     elif files.find("manifest.json"):
-        yield _from_docker_archive(files, tag)
+        image = _from_docker_archive(files, tag)
     else:
         raise PinwrightError("is not an image: it has neither index.json nor manifest.json.", path)
+    if files.is_compressed:  # so it can only be read from end to end
+        image = ExportedImage(
+            image.name, image.digest, image.platform, image.diff_ids, files.stream, image.config
+        )
+    yield image
 
 
 def _split_tag(location: str) -> tuple[Path, str | None]:
@@ -138,7 +69,7 @@ def _select(named: Mapping[Entry, list[str]], tag: str | None, root: Path) -> tu
     return matches[0], next((name for name in named[matches[0]] if name != "latest"), None)
 
 
-def _from_layout(files: _Files, tag: str | None, platform: Platform | None) -> Image:
+def _from_layout(files: Files, tag: str | None, platform: Platform | None) -> Image:
     with reading(str(files.root / "index.json")):
         raw = collect(files.require("index.json").chunks())
         entries = [Descriptor.parse(entry) for entry in json.loads(raw)["manifests"] or ()]
@@ -157,7 +88,7 @@ def _from_layout(files: _Files, tag: str | None, platform: Platform | None) -> I
     return manifests.resolve(files, manifests.read_manifest_bytes(files, top), name, platform)
 
 
-def _from_docker_archive(files: _Files, tag: str | None) -> Image:
+def _from_docker_archive(files: Files, tag: str | None) -> Image:
     with reading(str(files.root / "manifest.json")):
         entries = json.loads(collect(files.require("manifest.json").chunks()))
         names = {number: list(map(str, entry.get("RepoTags") or ())) for number, entry in enumerate(entries)}

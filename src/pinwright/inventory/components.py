@@ -34,7 +34,7 @@ def all_components(parent: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield from all_components(component)
 
 
-def stated_licenses(component: dict[str, Any]) -> list[str]:
+def _stated_licenses(component: dict[str, Any]) -> list[str]:
     stated = (
         text_at(entry, "expression") or text_at(entry, "license", "id") or text_at(entry, "license", "name")
         for entry in objects_at(component, "licenses")
@@ -42,7 +42,7 @@ def stated_licenses(component: dict[str, Any]) -> list[str]:
     return list(filter(None, stated))
 
 
-def stated_sha256(component: dict[str, Any]) -> str | None:
+def _stated_sha256(component: dict[str, Any]) -> str | None:
     hashes = (entry for entry in objects_at(component, "hashes") if entry.get("alg") == "SHA-256")
     return next(filter(None, (as_sha256(text_at(entry, "content")) for entry in hashes)), None)
 
@@ -66,13 +66,14 @@ def package_of(component: dict[str, Any]) -> Package:
     if parsed and parsed.type == "npm" and group and not name.startswith(group):
         name = f"{group}/{name}"
     version = text_at(component, "version") or (parsed.version if parsed else None)
+    stated = [licenses.normalise(name) for name in _stated_licenses(component)]
     supplier = text_at(component, "supplier", "name") or text_at(component, "publisher")
     return Package(
         ecosystem=parsed.type if parsed else "generic",
         name=name,
         version=None if version in ("UNKNOWN", "(devel)") else version,
         purl=purl if parsed else None,
-        license=licenses.all_of(map(licenses.normalise, stated_licenses(component))),
+        license=stated[0] if len(stated) == 1 else licenses.all_of(stated),
         supplier=party_name(supplier or text_at(component, "author")),
-        sha256=stated_sha256(component),
+        sha256=_stated_sha256(component),
     )

@@ -80,6 +80,10 @@ def _keys(node: ast.expr, tables: Tables) -> set[str] | None:
                 _literal(key) if key else _keys(value, tables)
                 for key, value in zip(keys, values, strict=True)
             ]
+        case ast.DictComp(ast.Name(key), _, [ast.comprehension(ast.Tuple([ast.Name(bound), _]), items)]) if (
+            key == bound and ast.unparse(items) == "_TEXT_GENERATION_MODELS.items()"
+        ):
+            return set()  # vLLM lists some text models again for embedding, which adds no architecture
         case ast.List(pairs):
             parts = [
                 _literal(pair.elts[0]) if isinstance(pair, ast.Tuple) and pair.elts else None

@@ -1,11 +1,12 @@
 """A Python distribution's licence, from the most exact statement that it makes."""
 
+import re
 from collections.abc import Mapping
 from email.message import Message
 
 from pinwright import licenses
 
-_NOT_LICENSES = ("NOTICE", "AUTHORS")
+_NOT_A_LICENSE = re.compile(r"(?i)(?:notice|authors)[^/]*$")
 
 
 def declared_license(metadata: Message, texts: Mapping[str, str]) -> str | None:
@@ -18,7 +19,7 @@ def declared_license(metadata: Message, texts: Mapping[str, str]) -> str | None:
     classifiers = [line for line in metadata.get_all("Classifier", []) if line.startswith("License ::")]
     classified = set(filter(None, map(licenses.from_classifier, classifiers)))
     bodies = [field] if "\n" in field else []
-    bodies += [texts[path] for path in texts if not path.rpartition("/")[2].upper().startswith(_NOT_LICENSES)]
+    bodies += [texts[path] for path in texts if not _NOT_A_LICENSE.search(path)]
     if "LicenseRef-BSD" in (named, *classified):  # it does not say which, but the text does
         kinds = (licenses.from_text(body, opening_only=True) or "" for body in bodies)
         if exact := next((kind for kind in kinds if kind.startswith("BSD-")), None):

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from packageurl import PackageURL
+
 from pinwright.inventory.components import all_components, package_of
 from pinwright.inventory.model import Package, Presence
 from pinwright.inventory.purls import parse_purl, purl
@@ -46,6 +48,15 @@ def _contents(document: Any, wheel: Package, path: str, layer: str | None) -> It
             layer=layer,
             environment=wheel.environment if presence is Presence.BUNDLED else None,
             owner=wheel.key,
-            # Qualifiers hold paths and URLs of the machine that built the wheel.
-            purl=purl(parsed.type, parsed.name, parsed.version, parsed.namespace) if parsed else None,
+            purl=_portable(parsed) if parsed else None,
         )
+
+
+def _portable(given: PackageURL) -> str | None:
+    """Without qualifiers, which hold paths of the machine that built the wheel.
+
+    A library copied from that machine's distribution is not a package of the image's. Scanners would match
+    it against the wrong advisories, and trivy refuses an SBOM with two kinds of system package.
+    """
+    kind = "generic" if given.type in ("apk", "deb", "rpm") else given.type
+    return purl(kind, given.name, given.version, given.namespace)

@@ -1,0 +1,70 @@
+"""Images in containers-storage, through buildah or podman, which alone can read a rootless store."""
+
+import json
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from pinwright.errors import PinwrightError
+from pinwright.image.documents import Config, checked_digest, collect, reading
+from pinwright.image.export import ExportedImage, from_inspection
+from pinwright.image.model import Image
+from pinwright.image.platforms import Platform
+from pinwright.image.streams import CHUNK
+
+# skopeo's [DRIVER@ROOT+RUNROOT]NAME
+_LOCATION = re.compile(r"(?:\[(?:([^@\]]+)@)?([^+:\]]+)(?:\+([^:\]]+))?(?::([^\]]+))?\])?(.*)", re.DOTALL)
+_STORE_FLAGS = ("--storage-driver", "--root", "--runroot", "--storage-opt")
+
+
+@contextmanager
+def open_source(location: str, platform: Platform | None) -> Iterator[Image]:
+    *store, name = _LOCATION.findall(location)[0]
+    flags = [f"{flag}={value}" for flag, value in zip(_STORE_FLAGS, store, strict=True) if value]
+    if shutil.which("buildah"):
+        yield _through_buildah(["buildah", *flags], name)
+    elif shutil.which("podman"):
+        yield _through_podman(["podman", *flags], name)
+    else:
+        raise PinwrightError("containers-storage is read through buildah or podman. Install one of them.")
+
+
+def _through_buildah(buildah: list[str], name: str) -> Image:
+    with reading(f"buildah's description of {name}"):
+        details = json.loads(collect(_output([*buildah, "inspect", "--type=image", "--", name])))
+        config = Config.parse(details["Config"].encode())
+        image_id = details["FromImageID"]
+        digest = checked_digest(f"sha256:{image_id}")
+    push = [*buildah, "push", "--quiet", "--disable-compression", image_id, "docker-archive:/dev/stdout"]
+    found = str(config.platform) if config.platform else None
+    return ExportedImage(name, digest, found, config.diff_ids, partial(_output, push), config)
+
+
+def _through_podman(podman: list[str], name: str) -> Image:
+    with reading(f"podman's description of {name}"):
+        details = json.loads(collect(_output([*podman, "image", "inspect", "--", name])))[0]
+    return from_inspection(name, details, lambda image_id: _output([*podman, "save", "--quiet", image_id]))
+
+
+def _output(command: list[str]) -> Generator[bytes, None, None]:
+    with (
+        tempfile.TemporaryFile() as complaints,
+        subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=complaints
+        ) as process,
+    ):
+        try:
+            while process.stdout and (chunk := process.stdout.read(CHUNK)):
+                yield chunk
+        except BaseException:
+            process.terminate()
+            raise
+        if process.wait():
+            complaints.seek(0)
+            raise PinwrightError(
+                f"{command[0]} failed: {complaints.read().decode(errors='replace').strip()[-500:]}"
+            )
