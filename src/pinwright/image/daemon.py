@@ -40,5 +40,5 @@ def open_source(location: str, platform: Platform | None) -> Iterator[Image]:
 
     with closing(client):
         with _explaining(location):
-            details = client.api.inspect_image(location)
+            details = client.images.get(location).attrs
         yield from_inspection(location, details, export)

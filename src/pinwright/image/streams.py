@@ -116,7 +116,7 @@ def _gunzip(source: Cursor) -> Iterator[bytes]:
                     break
                 inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
             try:
-                yield inflater.decompress(data, 4 * CHUNK)
+                yield inflater.decompress(data, CHUNK)
             except igzip_lib.IsalError as error:  # type: ignore[misc]  # mistyped in its stubs
                 raise StreamError(f"is corrupt: gzip: {error}") from error
             data = inflater.unused_data if inflater.eof else b""

@@ -13,6 +13,7 @@ from pinwright.inventory.summary import Entry, Reader
 MAX_LINK_DEPTH = 40  # as in Linux
 _WHITEOUT = ".wh."
 _OPAQUE = ".wh..wh..opq"
+_DIRECTORY, _HARDLINK = int(Kind.DIRECTORY), int(Kind.HARDLINK)  # looked up for every path
 
 
 class File(NamedTuple):
@@ -71,13 +72,14 @@ class Overlay:
             if parent != last_parent:
                 last_parent, folder = parent, self._make_folder(parent)
             old = folder.get(name)
-            if entry.kind == Kind.DIRECTORY and isinstance(old, dict):
+            is_folder = entry.kind == _DIRECTORY
+            if is_folder and isinstance(old, dict):
                 continue
             if old is not None:
                 last_parent = "?"  # the way to this folder may have led through what is replaced
-            if entry.kind == Kind.DIRECTORY:
+            if is_folder:
                 folder[name] = {}
-            elif entry.kind != Kind.HARDLINK:
+            elif entry.kind != _HARDLINK:
                 folder[name] = File(entry, layer)
             elif not isinstance(target := self._find(clean_path(entry.link), follow=False)[1], File):
                 raise PinwrightError(f"layer {layer} links {entry.path} to {entry.link}, which is no file.")
@@ -86,14 +88,13 @@ class Overlay:
             else:  # its bytes went by unread in a lower layer
                 folder[name] = File(entry, layer)
 
-    def _make_folder(self, path: str) -> Folder:
-        real, node = self._find(path)
-        if isinstance(node, dict):
-            return node
+    def _make_folder(self, path: str, is_real: bool = False) -> Folder:
         folder = self._root
-        for name in real.split("/")[1:]:
+        for name in filter(None, path.split("/")):
             child = folder.get(name)
             if not isinstance(child, dict):
+                if not is_real:
+                    return self._make_folder(self._find(path)[0], is_real=True)
                 child = folder[name] = {}
             folder = child
         return folder

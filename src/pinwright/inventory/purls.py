@@ -1,5 +1,7 @@
 """Package URLs."""
 
+from functools import lru_cache
+
 from packageurl import PackageURL
 
 
@@ -14,6 +16,7 @@ def purl(
         return None
 
 
+@lru_cache(maxsize=4096)
 def parse_purl(text: str | None) -> PackageURL | None:
     try:
         return PackageURL.from_string(text) if text else None

@@ -24,7 +24,7 @@ class Reader:
     """Which files an extractor needs, and what it keeps of each as it streams by."""
 
     name: str
-    suffix: str  # a regular expression for the end of a path, from a slash on
+    suffixes: tuple[str, ...]  # regular expressions for the end of a path, each from a slash or a dot on
     read: Callable[[Member], bytes] = _whole
     max_size: int | None = MAX_METADATA_FILE
     executables: bool = False  # also takes the executable files that no suffix matches
@@ -51,9 +51,13 @@ class Summary:
 class Summariser:
     def __init__(self, readers: Sequence[Reader]) -> None:
         self._readers = {reader.name: reader for reader in readers}
-        self._match = re.compile(
-            "/(?:" + "|".join(f"(?P<{r.name}>{r.suffix})" for r in readers) + r")\Z"
-        ).search
+        groups = (f"(?P<{reader.name}>{'|'.join(reader.suffixes)})" for reader in readers)
+        self._match = re.compile(rf"(?:{'|'.join(groups)})\Z").search
+        # Nearly every path matches nothing. Without groups, `re` finds that out many times faster.
+        suffixes = [suffix for reader in readers for suffix in reader.suffixes]
+        after_slash = "|".join(suffix[1:] for suffix in suffixes if suffix.startswith("/"))
+        after_dot = "|".join(suffix[2:] for suffix in suffixes if not suffix.startswith("/"))
+        self._may_match = re.compile(rf"/(?:{after_slash})\Z|\.(?:{after_dot})\Z").search
         self._for_executables = next(reader.name for reader in readers if reader.executables)
 
     def summarise(self, members: Iterator[Member], wishes: Wishes) -> Summary:
@@ -98,7 +102,7 @@ class Summariser:
     def _reader_for(self, member: Member) -> str:
         if member.kind is Kind.DIRECTORY:
             return ""
-        if match := self._match(member.path):
+        if self._may_match(member.path) and (match := self._match(member.path)):
             return match.lastgroup or ""
         return self._for_executables if member.executable and member.kind is not Kind.SYMLINK else ""
 

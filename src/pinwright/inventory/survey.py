@@ -9,10 +9,13 @@ from pinwright.inventory.overlay import Overlay
 from pinwright.inventory.settings import Settings
 from pinwright.inventory.summary import Reader
 
+_LICENSE_NAME = r"[^/]*(?i:licen[cs]e|copying|notice|copyright|authors)[^/]*"
 LICENSE_FILE = Reader(
     "license_file",
-    r"(?:[^/]+\.(?:dist|egg)-info/(?:licenses|license_files)/.+|share/licenses/.+|share/doc/[^/]+/copyright"
-    r"|(?:[^/]+\.(?:dist|egg)-info|share/pinwright)/[^/]*(?i:licen[cs]e|copying|notice|copyright|authors)[^/]*)",
+    (
+        rf"\.(?:dist|egg)-info/(?:(?:licenses|license_files)/.+|{_LICENSE_NAME})",
+        rf"/share/(?:licenses/.+|doc/[^/]+/copyright|pinwright/{_LICENSE_NAME})",
+    ),
 )
 
 

@@ -4,12 +4,12 @@ import hashlib
 import json
 import uuid
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
-from cyclonedx.model import HashAlgorithm, HashType, Property
+from cyclonedx.model import HashAlgorithm, HashType
 from cyclonedx.model.bom import Bom, BomMetaData
 from cyclonedx.model.bom_ref import BomRef
 from cyclonedx.model.component import Component, ComponentType
@@ -44,19 +44,24 @@ def document_text(inventory: Inventory) -> str:
     ]
     if system := inventory.image.os:
         kind = ComponentType.OPERATING_SYSTEM
-        components.append(Component(type=kind, name=system.id, version=system.version, bom_ref="os"))
+        components.append(
+            _serialised(Component(type=kind, name=system.id, version=system.version, bom_ref="os"))
+        )
     dependencies = [
         Dependency(BomRef(reference_of[package]), [Dependency(BomRef(reference_of[to])) for to in targets])
         for package, targets in graph.items()
     ]
     # The library's outputter would give every component an empty dependency entry, which asserts that it has
-    # none, and a Bom takes seconds to keep thousands of components sorted. So the parts are joined here.
+    # none, and a Bom takes seconds to keep thousands of components and properties sorted.
+    # So the parts are joined here.
     created = _timestamp(inventory.image)
     document = {
         **_HEADER,
-        **_serialised(Bom(metadata=_metadata(inventory, created), dependencies=dependencies)),
+        **_serialised(Bom(metadata=_metadata(inventory.image, created), dependencies=dependencies)),
     }
-    document["components"] = [_serialised(component) for component in components]
+    document["components"] = components
+    unknown = {"author": None, "signature": None, "timestamp": created}
+    document["metadata"]["properties"] = _properties(properties.of_inventory(inventory), unknown)
     if created is None:
         del document["metadata"]["timestamp"]  # the library reads the clock
     document["serialNumber"] = ""
@@ -81,11 +86,11 @@ def _references(packages: Iterable[Package]) -> list[str]:
     return references
 
 
-def _properties(pairs: Iterable[tuple[str, str]], unknown: dict[str, object]) -> list[Property]:
+def _properties(pairs: Iterable[tuple[str, str]], unknown: Mapping[str, object]) -> list[dict[str, str]]:
     """`unknown` holds the minimum elements; those without a value are named as unknown."""
     if missing := ",".join(element for element, value in unknown.items() if not value):
         pairs = [*pairs, ("unknown", missing)]
-    return [Property(name=properties.PREFIX + name, value=value) for name, value in pairs]
+    return [{"name": properties.PREFIX + name, "value": value} for name, value in pairs]
 
 
 def _licenses(expression: str | None) -> list[License]:
@@ -100,8 +105,8 @@ def _hashes(sha256: str | None) -> list[HashType]:
     return [HashType(alg=HashAlgorithm.SHA_256, content=sha256)] if sha256 else []
 
 
-def _component(package: Package, reference: str, dependencies_known: bool) -> Component:
-    elements: dict[str, object] = {
+def _component(package: Package, reference: str, dependencies_known: bool) -> dict[str, Any]:
+    elements = {
         "version": package.version,
         "supplier": package.supplier,
         "purl": package.purl,
@@ -109,7 +114,7 @@ def _component(package: Package, reference: str, dependencies_known: bool) -> Co
         "license": package.license,
         "dependencies": dependencies_known,
     }
-    return Component(
+    component = Component(
         type=ComponentType.LIBRARY,
         bom_ref=reference,
         name=package.name,
@@ -118,8 +123,8 @@ def _component(package: Package, reference: str, dependencies_known: bool) -> Co
         supplier=OrganizationalEntity(name=package.supplier) if package.supplier else None,
         hashes=_hashes(package.sha256),
         licenses=_licenses(package.license),
-        properties=_properties(properties.of_package(package), elements),
     )
+    return {**_serialised(component), "properties": _properties(properties.of_package(package), elements)}
 
 
 def _timestamp(image: ImageInfo) -> datetime | None:
@@ -130,8 +135,7 @@ def _timestamp(image: ImageInfo) -> datetime | None:
         return None
 
 
-def _metadata(inventory: Inventory, created: datetime | None) -> BomMetaData:
-    image = inventory.image
+def _metadata(image: ImageInfo, created: datetime | None) -> BomMetaData:
     algorithm, _, digits = (image.digest or "").partition(":")
     last_segment = image.name.rpartition("/")[2].partition("@")[0].partition(":")[0]
     identity = purl("oci", "image" if image.name == image.digest else last_segment.lower(), image.digest)
@@ -149,8 +153,5 @@ def _metadata(inventory: Inventory, created: datetime | None) -> BomMetaData:
             version=image.digest,
             purl=parse_purl(identity) if image.digest else None,
             hashes=_hashes(digits if algorithm == "sha256" and len(digits) == 64 else None),
-        ),
-        properties=_properties(
-            properties.of_inventory(inventory), {"author": None, "signature": None, "timestamp": created}
         ),
     )

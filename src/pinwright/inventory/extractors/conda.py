@@ -24,7 +24,7 @@ def _needed_fields(member: Member) -> bytes:
         return b""
 
 
-RECORD = Reader("conda_record", r"(?:conda-meta/[^/]+|pkgs/[^/]+/info/index)\.json", _needed_fields)
+RECORD = Reader("conda_record", (r"/conda-meta/[^/]+\.json", r"/pkgs/[^/]+/info/index\.json"), _needed_fields)
 READERS = (RECORD,)
 
 

@@ -12,8 +12,8 @@ from pinwright.inventory.purls import purl
 from pinwright.inventory.summary import Reader
 from pinwright.inventory.survey import LICENSE_FILE, Survey
 
-STATUS = Reader("dpkg_status", r"dpkg/status(?:\.d/[^/]+)?")
-FILE_LIST = Reader("dpkg_list", r"dpkg/info/[^/]+\.list")
+STATUS = Reader("dpkg_status", (r"/dpkg/status(?:\.d/[^/]+)?",))
+FILE_LIST = Reader("dpkg_list", (r"/dpkg/info/[^/]+\.list",))
 READERS = (STATUS, FILE_LIST)
 _DATABASE = "/var/lib/dpkg"
 _FIELDS = ("Package", "Status", "Version", "Architecture", "Source", "Maintainer")

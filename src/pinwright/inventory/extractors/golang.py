@@ -14,6 +14,8 @@ from pinwright.inventory.summary import Reader
 from pinwright.inventory.survey import Survey
 
 _MAGIC = b"\xff Go buildinf:"
+_ALIGNMENT = 16
+_WINDOW = 1 << 16
 _HEADER = 32
 _INLINE_STRINGS = 2  # a flag, set since Go 1.18
 _SENTINEL = 16  # bytes around the module list
@@ -27,19 +29,18 @@ def read_build_info(member: Member) -> bytes:
     """The Go version and the module lines, or nothing for another kind of file."""
     head = member.read(_ELF_HEAD)
     for offset, size in _data_segments(head):
-        member.skip_to(offset)
-        window, left = head[offset : offset + size], size - len(head[offset : offset + size])
-        while True:
-            # The Go linker aligns it; an unaligned match is the constant in a program that reads Go binaries.
-            at = next(
-                (m.start() for m in re.finditer(_MAGIC, window) if (offset + m.start()) % 16 == 0), None
-            )
-            if at is not None:
+        # Windows stay aligned as the linker aligns the magic, so it never straddles two of them.
+        start, end = offset - offset % _ALIGNMENT, min(offset + size, member.size)
+        member.skip_to(start)
+        window = head[start:] or member.read(_ALIGNMENT)
+        while window and start < end:
+            at = window.find(_MAGIC)
+            while at > 0 and at % _ALIGNMENT:  # the constant, in a program that reads Go binaries
+                at = window.find(_MAGIC, at + 1)
+            if at >= 0:
                 return _decode(window[at:] + member.read(_MAX_BUILD_INFO))
-            if not (more := member.read(min(left, MIB))):
-                break
-            tail = window[-len(_MAGIC) :]
-            offset, window, left = offset + len(window) - len(tail), tail + more, left - len(more)
+            start += len(window)
+            window = member.read(min(_WINDOW, max(end + -end % _ALIGNMENT - start, 0)))
     return b""
 
 
@@ -77,7 +78,7 @@ def _decode(block: bytes) -> bytes:
     return b"\n".join([strings[0], *(line for line in lines if not line.startswith(b"build\t"))])
 
 
-BINARY = Reader("go_binary", r"[^/]+\.so(?:\.\d+)*", read_build_info, max_size=None, executables=True)
+BINARY = Reader("go_binary", (r"\.so(?:\.\d+)*",), read_build_info, max_size=None, executables=True)
 READERS = (BINARY,)
 
 

@@ -11,9 +11,9 @@ from pinwright.inventory.purls import purl
 from pinwright.inventory.summary import Reader
 from pinwright.inventory.survey import Survey
 
-BINARY = Reader("python_binary", r"bin/python[23]\.\d+t?", lambda _: b"", max_size=None)
-SETTINGS = Reader("python_settings", r"pyvenv\.cfg|patchlevel\.h|etc/passwd")
-PATH_FILE = Reader("python_path_file", r"(?:site|dist)-packages/[^/]+\.(?:pth|egg-link)")
+BINARY = Reader("python_binary", (r"/bin/python[23]\.\d+t?",), lambda _: b"", max_size=None)
+SETTINGS = Reader("python_settings", (r"/pyvenv\.cfg", r"/patchlevel\.h", "/etc/passwd"))
+PATH_FILE = Reader("python_path_file", tuple(rf"/{site}/[^/]+\.(?:pth|egg-link)" for site in SITE_FOLDERS))
 READERS = (BINARY, SETTINGS, PATH_FILE)
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _VERSIONED_NAME = re.compile(r"python([23]\.\d+)t?")

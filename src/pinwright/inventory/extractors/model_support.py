@@ -14,7 +14,9 @@ _MODELS = "vllm/model_executor/models/registry.py"
 _REASONING = "vllm/reasoning/__init__.py"
 _TOOLS = ("vllm/tool_parsers/__init__.py", "vllm/entrypoints/openai/tool_parsers/__init__.py")
 _CONFIGS = ("transformers/models/auto/auto_mappings.py", "transformers/models/auto/configuration_auto.py")
-SOURCE = Reader("model_tables", "|".join((_MODELS, _REASONING, *_TOOLS, *_CONFIGS)), max_size=4 * MIB)
+SOURCE = Reader(
+    "model_tables", tuple(f"/{path}" for path in (_MODELS, _REASONING, *_TOOLS, *_CONFIGS)), max_size=4 * MIB
+)
 READERS = (SOURCE,)
 
 # A module's top-level tables and their keys; None for one that is not spelt out in full.

@@ -40,7 +40,7 @@ def _strings(pattern: bytes, enough: int) -> Callable[[Member], bytes]:
 def _shared_object(stem: str, read: Callable[[Member], bytes] = lambda _: b"") -> Reader:
     """Also as renamed inside a wheel, with a hash after a dash or a dot, and with UCX's soname suffix."""
     suffix = r"(?:-[\w-]+)?" if stem == "libucp" else r"(?:[-.][0-9a-f]{8})*"
-    return Reader(stem, rf"{stem}{suffix}\.so(?:\.\d+)*", read, max_size=None)
+    return Reader(stem, (rf"/{stem}{suffix}\.so(?:\.\d+)*",), read, max_size=None)
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,9 @@ _LIBRARIES = (
 )
 STATEMENT = Reader(
     "native_statement",
-    "|".join(re.escape(path.removeprefix("../")) for library in _LIBRARIES for path in library.statements),
+    tuple("/" + path.removeprefix("../") for library in _LIBRARIES for path in library.statements),
 )
-SOURCE_RECORD = Reader("source_record", r"share/pinwright/[^/]+\.json")
+SOURCE_RECORD = Reader("source_record", (r"/share/pinwright/[^/]+\.json",))
 READERS = (*(library.reader for library in _LIBRARIES), STATEMENT, SOURCE_RECORD)
 _STATED_VERSION = re.compile(r'(?m)(?:^Version:|UCT_VERNO_STRING|set\(PACKAGE_VERSION)[ \t]+"?(\d[\w.+~-]*)')
 

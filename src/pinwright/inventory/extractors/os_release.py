@@ -6,7 +6,7 @@ from pinwright.inventory.model import OperatingSystem
 from pinwright.inventory.summary import Reader
 from pinwright.inventory.survey import Survey
 
-OS_RELEASE = Reader("os_release", "os-release")
+OS_RELEASE = Reader("os_release", ("/os-release",))
 READERS = (OS_RELEASE,)
 
 

@@ -40,9 +40,9 @@ def _origin(member: Member) -> bytes:
         return b""
 
 
-METADATA = Reader("python_metadata", r"METADATA|PKG-INFO|[^/]+\.egg-info", _headers)
-RECORD = Reader("python_record", r"RECORD|[^/]+\.egg-info/requires\.txt")
-ORIGIN = Reader("python_origin", r"direct_url\.json", _origin)
+METADATA = Reader("python_metadata", ("/METADATA", "/PKG-INFO", r"\.egg-info"), _headers)
+RECORD = Reader("python_record", ("/RECORD", r"\.egg-info/requires\.txt"))
+ORIGIN = Reader("python_origin", (r"/direct_url\.json",), _origin)
 READERS = (METADATA, RECORD, ORIGIN)
 _METADATA_PATH = re.compile(r"(?:\.dist-info/METADATA|\.egg-info(?:/PKG-INFO)?|/EGG-INFO/PKG-INFO)\Z")
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")

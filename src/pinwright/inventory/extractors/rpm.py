@@ -13,8 +13,8 @@ from pinwright.inventory.purls import purl
 from pinwright.inventory.summary import Reader
 from pinwright.inventory.survey import Survey
 
-DATABASE = Reader("rpm_database", r"rpm/rpmdb\.sqlite", max_size=256 * MIB)
-JOURNAL = Reader("rpm_journal", r"rpm/rpmdb\.sqlite-wal", lambda member: member.read(1), max_size=None)
+DATABASE = Reader("rpm_database", (r"/rpm/rpmdb\.sqlite",), max_size=256 * MIB)
+JOURNAL = Reader("rpm_journal", (r"/rpm/rpmdb\.sqlite-wal",), lambda member: member.read(1), max_size=None)
 READERS = (DATABASE, JOURNAL)
 
 _TAGS = {

@@ -8,19 +8,19 @@ from pinwright.inventory.survey import Survey
 
 # The end of a path, its ecosystem, and what it is.
 _SIGNS = (
-    (r"rpm/Packages", "rpm", "rpm's Berkeley DB format"),
-    (r"rpm/Packages\.db", "rpm", "rpm's ndb format"),
-    (r"apk/db/installed", "apk", "Alpine's package database"),
-    (r"pacman/local/ALPM_DB_VERSION", "alpm", "pacman's package database"),
-    (r"db/pkg/[^/]+/[^/]+/CONTENTS", "ebuild", "Portage's package database"),
-    (r"[^/]+\.[jwe]ar", "maven", "The content of Java archives"),
-    (r"node_modules/(?:@[^/]+/)?[^/]+/package\.json", "npm", "The content of node_modules"),
-    (r"labextensions/(?:@[^/]+/)?[^/]+/package\.json", "npm", "The content of Jupyter extensions"),
-    (r"specifications/[^/]+\.gemspec", "gem", "The content of Ruby gems"),
-    (r"[^/]+\.deps\.json", "nuget", "The content of .NET programs"),
-    (r"(?:site|dist)-packages/[^/]+\.egg", "pypi", "The content of zipped eggs"),
+    (r"/rpm/Packages", "rpm", "rpm's Berkeley DB format"),
+    (r"/rpm/Packages\.db", "rpm", "rpm's ndb format"),
+    (r"/apk/db/installed", "apk", "Alpine's package database"),
+    (r"/pacman/local/ALPM_DB_VERSION", "alpm", "pacman's package database"),
+    (r"/db/pkg/[^/]+/[^/]+/CONTENTS", "ebuild", "Portage's package database"),
+    (r"\.[jwe]ar", "maven", "The content of Java archives"),
+    (r"/node_modules/(?:@[^/]+/)?[^/]+/package\.json", "npm", "The content of node_modules"),
+    (r"/labextensions/(?:@[^/]+/)?[^/]+/package\.json", "npm", "The content of Jupyter extensions"),
+    (r"/specifications/[^/]+\.gemspec", "gem", "The content of Ruby gems"),
+    (r"\.deps\.json", "nuget", "The content of .NET programs"),
+    (r"/(?:site|dist)-packages/[^/]+\.egg", "pypi", "The content of zipped eggs"),
 )
-SIGN = Reader("unsupported", "|".join(suffix for suffix, _, _ in _SIGNS), lambda _: b"", max_size=None)
+SIGN = Reader("unsupported", tuple(suffix for suffix, _, _ in _SIGNS), lambda _: b"", max_size=None)
 READERS = (SIGN,)
 _TREE = re.compile(r".*?/(?:node_modules|labextensions|db/pkg)(?=/)")
 
@@ -28,8 +28,14 @@ _TREE = re.compile(r".*?/(?:node_modules|labextensions|db/pkg)(?=/)")
 def extract(survey: Survey) -> None:
     for path in survey.files.paths_for(SIGN):
         for suffix, ecosystem, what in _SIGNS:
-            if re.search(rf"/{suffix}\Z", path) and survey.files.file(path):
+            if re.search(rf"{suffix}\Z", path) and survey.files.file(path):
                 # One gap stands for a whole tree or folder of them.
                 tree = _TREE.match(path)
-                place = tree[0] if tree else posixpath.dirname(path) if "[^/]" in suffix else path
+                place = (
+                    tree[0]
+                    if tree
+                    else posixpath.dirname(path)
+                    if suffix.startswith(r"\.") or "[^/]" in suffix
+                    else path
+                )
                 survey.gap(ecosystem, place, f"{what} is not read.")

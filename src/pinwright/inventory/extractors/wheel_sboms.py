@@ -13,7 +13,7 @@ from pinwright.inventory.purls import parse_purl, purl
 from pinwright.inventory.summary import Reader
 from pinwright.inventory.survey import Survey
 
-SBOM = Reader("wheel_sbom", r"[^/]+\.dist-info/sboms/.+")
+SBOM = Reader("wheel_sbom", (r"\.dist-info/sboms/.+",))
 READERS = (SBOM,)
 
 
