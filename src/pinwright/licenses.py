@@ -210,11 +210,13 @@ def from_text(text: str, opening_only: bool = False) -> str | None:
         if opening.startswith(title.lower()):
             return identifier
     head = text[:_MAX_SHORT_TEXT]
+    if head != text and not opening_only:
+        return None
     words = _words(head)
     notices = sum(len(line) for line in _NOTICE_LINE.findall(head))
     for identifier, standard in _WHOLE_TEXTS.items():
         match = _template(standard).search(words)
         if match and match.start() <= _MAX_HEADING + notices:
-            ends_there = head == text and len(words) - match.end() <= 1
+            ends_there = len(words) - match.end() <= 1
             return identifier if opening_only or ends_there else None
     return None

@@ -11,7 +11,7 @@ from pinwright.errors import PinwrightError
 from pinwright.files import MIB
 from pinwright.image import tar
 from pinwright.image.documents import Config, Descriptor
-from pinwright.image.streams import StreamError, inflated, require_size, verified
+from pinwright.image.streams import StreamError, inflated, read_ahead, require_size, verified
 
 Result = TypeVar("Result")
 Consumer = Callable[[Iterator[tar.Member]], Result]
@@ -123,7 +123,7 @@ class StoredImage(Image):
                 if self._digests_cover_tar:
                     chunks = verified(inflated(counted(layer)), layer.digest)
                 else:
-                    chunks = inflated(verified(counted(layer), layer.digest, layer.size))
+                    chunks = inflated(read_ahead(verified(counted(layer), layer.digest, layer.size)))
                 return layer.digest, consume(layer_members(watched(chunks), layer.size))
 
         wanted = {layer.digest: layer for layer in self.layers if layer.digest in digests}

@@ -6,8 +6,12 @@ from typing import BinaryIO, cast
 
 from pinwright.errors import PinwrightError
 
-CHUNK = 1 << 18  # small enough to stay in the processor's cache between hashing and inflating
+CHUNK = 1 << 18  # larger ones fall out of the processor's cache, and fragment the heap
+_BATCH = 8 * CHUNK
 _GZIP_MAGIC = b"\x1f\x8b\x08"
+_GZIP_HEADER_CRC, _GZIP_EXTRA, _GZIP_NAME, _GZIP_COMMENT = 2, 4, 8, 16
+_GZIP_MAX_TEXT = 4096
+_GZIP_TRAILER = 8
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _ZSTD_SKIPPABLE_MAGIC = b"\x2a\x4d\x18"  # after a first byte of 0x50 to 0x5f
 _ZSTD_MAX_WINDOW = 1 << 27
@@ -49,6 +53,10 @@ class Cursor:
             self._chunk += more
         return self._chunk[self._at : self._at + size]
 
+    def push_back(self, data: bytes) -> None:
+        self._before += self._at - len(data)
+        self._chunk, self._at = data + self._chunk[self._at :], 0
+
     def take(self, size: int) -> Iterator[bytes]:
         while size > 0 and self._fill():
             piece = self._chunk[self._at : self._at + size]
@@ -85,6 +93,27 @@ def verified(chunks: Iterable[bytes], digest: str, size: int | None = None) -> I
         raise StreamError(f"is corrupt: its bytes hash to {algorithm}:{hasher.hexdigest()}")
 
 
+def read_ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Has another thread fetch and hash while the caller inflates, which shortens the largest layer's time."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    def batch() -> list[bytes]:
+        taken, size = [], 0
+        while size < _BATCH and (chunk := next(chunks, None)) is not None:
+            taken.append(chunk)
+            size += len(chunk)
+        return taken
+
+    helper = ThreadPoolExecutor(1)
+    try:
+        coming = helper.submit(batch)
+        while ready := coming.result():
+            coming = helper.submit(batch)
+            yield from ready
+    finally:
+        helper.shutdown(wait=False)
+
+
 def require_size(found: int, expected: int) -> None:
     if found < expected:
         raise StreamError(f"is cut short: it has {found} of {expected} bytes")
@@ -106,22 +135,37 @@ def inflated(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _gunzip(source: Cursor) -> Iterator[bytes]:
+    """Steps over gzip's framing and so over its CRC, which would repeat the digest's work for 6% more time."""
     from isal import igzip_lib
 
-    inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
-    for data in source.rest():
-        while data or not (inflater.eof or inflater.needs_input):
-            if inflater.eof:  # another member follows, or padding
-                if not (data := data.lstrip(b"\0")):
-                    break
-                inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+    while source.peek(len(_GZIP_MAGIC)) == _GZIP_MAGIC:  # eStargz has a member for each file
+        _skip_gzip_header(source)
+        inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE)
+        pieces = source.rest()
+        while not inflater.eof:
+            data = next(pieces, None) if inflater.needs_input else b""
+            if data is None:
+                raise StreamError("is cut short: its gzip stream does not end")
             try:
                 yield inflater.decompress(data, CHUNK)
             except igzip_lib.IsalError as error:  # type: ignore[misc]  # mistyped in its stubs
                 raise StreamError(f"is corrupt: gzip: {error}") from error
-            data = inflater.unused_data if inflater.eof else b""
-    if not inflater.eof:
-        raise StreamError("is cut short: its gzip stream does not end")
+        source.push_back(inflater.unused_data)
+        if len(source.read(_GZIP_TRAILER)) < _GZIP_TRAILER:
+            raise StreamError("is cut short: its gzip stream does not end")
+    if any(piece.strip(b"\0") for piece in source.rest()):
+        raise StreamError("is corrupt: other bytes follow its gzip stream")
+
+
+def _skip_gzip_header(source: Cursor) -> None:
+    flags = int.from_bytes(source.read(10)[3:4])
+    if flags & _GZIP_EXTRA:
+        source.read(int.from_bytes(source.read(2), "little"))
+    for text in (_GZIP_NAME, _GZIP_COMMENT):
+        if flags & text:
+            source.read(source.peek(_GZIP_MAX_TEXT).find(0) + 1)
+    if flags & _GZIP_HEADER_CRC:
+        source.read(2)
 
 
 def _unzstd(source: Cursor) -> Iterator[bytes]:

@@ -15,6 +15,7 @@ MAX_EXTENDED_HEADER = MIB
 MAX_EXTENDED_HEADERS = 8  # in a row
 MAX_TRAILER = 64 * MIB
 _END = bytes(BLOCK)
+_BLANK_CHECKSUM = 8 * ord(" ")
 
 
 class Kind(IntEnum):
@@ -37,20 +38,20 @@ _KINDS = {
 class Member:
     """Its content can be read, forward only, until the next member is asked for."""
 
-    __slots__ = ("_cursor", "_end", "executable", "kind", "link", "path", "size")
+    __slots__ = ("_cursor", "end", "executable", "kind", "link", "path", "size")
 
     def __init__(self, path: str, kind: Kind, link: str, size: int, executable: bool, cursor: Cursor) -> None:
         self.path, self.kind, self.link, self.size, self.executable = path, kind, link, size, executable
-        self._cursor, self._end = cursor, cursor.position + size
+        self._cursor, self.end = cursor, cursor.position + size
 
     def read(self, size: int) -> bytes:
-        return self._cursor.read(min(size, self._end - self._cursor.position))
+        return self._cursor.read(min(size, self.end - self._cursor.position))
 
     def chunks(self) -> Iterator[bytes]:
-        return self._cursor.take(self._end - self._cursor.position)
+        return self._cursor.take(self.end - self._cursor.position)
 
     def skip_to(self, offset: int) -> None:
-        self._cursor.skip_to(self._end - max(self.size - offset, 0))
+        self._cursor.skip_to(self.end - max(self.size - offset, 0))
 
 
 def clean_path(path: str) -> str:
@@ -78,13 +79,13 @@ def members(chunks: Iterable[bytes], max_bytes: int = 1 << 62) -> Iterator[Membe
                 raise StreamError(f"has more than the limit of {MAX_ENTRIES:,} entries")
             member = _member(header, size, extended, cursor)
             extended, extensions = {}, 0
-            end = cursor.position + member.size
+            end = member.end
             if end > max_bytes:
                 raise StreamError(f"inflates past its limit of {max_bytes // MIB:,} MiB at {member.path}")
             yield member
-        if not cursor.skip_to(end):
+        # umoci leaves out the last entry's padding.
+        if not cursor.skip_to(end + -end % BLOCK) and cursor.position < end:
             raise StreamError("is cut short: its tar stream ends inside an entry")
-        cursor.skip_to(end + -end % BLOCK)  # umoci leaves out the last entry's padding
     if cursor.skip_to(cursor.position + MAX_TRAILER):
         raise StreamError(f"goes on past the limit of {MAX_TRAILER // MIB} MiB after the end of its tar")
 
@@ -101,8 +102,8 @@ def _check(header: bytes) -> None:
     if len(header) < BLOCK:
         raise StreamError("is cut short or not a tar archive")
     # The low half of Adler-32 is 1 plus the sum of the bytes, modulo 65521; sum() is ten times slower.
-    total = (zlib.adler32(header) & 0xFFFF) - 1 - sum(header[148:156]) + 8 * ord(" ")
-    if (total - _number(header[148:156])) % 65521:
+    field = header[148:156]
+    if ((zlib.adler32(header) & 0xFFFF) - 1 - sum(field) + _BLANK_CHECKSUM - _number(field)) % 65521:
         raise StreamError("is corrupt or not a tar archive: a header has a wrong checksum")
 
 
@@ -139,7 +140,7 @@ def _member(header: bytes, size: int, extended: dict[bytes, bytes], cursor: Curs
     name = header[:100].partition(b"\0")[0]
     if header[345] and header[257:263] == b"ustar\0":
         name = header[345:500].partition(b"\0")[0] + b"/" + name
-    link = header[157:257].partition(b"\0")[0]
+    link = header[157:257].partition(b"\0")[0] if header[157] else b""
     kind = _KINDS.get(header[156])
     if extended:
         name = extended.get(b"GNU.sparse.name") or extended.get(b"path") or name
@@ -149,15 +150,15 @@ def _member(header: bytes, size: int, extended: dict[bytes, bytes], cursor: Curs
             kind = None
         if max(len(name), len(link)) > MAX_PATH:
             raise StreamError(f"has a path longer than the limit of {MAX_PATH} bytes")
-    if header[156] == ord("S") and header[482]:
+    if kind is None and header[156] == ord("S") and header[482]:
         while any(cursor.read(BLOCK)[504:505]):  # further blocks of an old GNU sparse map
             pass
     if kind is None:
         kind = Kind.OTHER
-    elif kind is not Kind.FILE:
+    elif kind:  # only a regular file has content
         size = 0
     elif name.endswith(b"/") and not size:
         kind = Kind.DIRECTORY
-    path = clean_path(name.decode(errors="backslashreplace"))
+    path = clean_path(name.decode("utf-8", "backslashreplace"))
     executable = bool(_number(header[100:108]) & 0o111)
-    return Member(path, kind, link.decode(errors="backslashreplace"), size, executable, cursor)
+    return Member(path, kind, link.decode("utf-8", "backslashreplace"), size, executable, cursor)

@@ -70,8 +70,8 @@ class Summariser:
             path, kind = member.path, member.kind
             if path.endswith("/.wh."):
                 raise StreamError(f"is malformed: the whiteout {path} names nothing")
-            reader = self._reader_for(member)
-            origin = origins.get(clean_path(member.link)) if kind is Kind.HARDLINK else None
+            reader = self._reader_for(member) if member.executable or self._may_match(path) else ""
+            origin = origins.get(clean_path(member.link)) if member.link and kind is Kind.HARDLINK else None
             if origin is not None:
                 entry = entries[origin]._replace(path=path)
                 if entry.kind == Kind.FILE and reader != entry.reader and reader:
@@ -80,7 +80,7 @@ class Summariser:
                     entry = entry._replace(reader=reader, kept=wished.get(origin, {}).get(reader))
                 elif not reader:
                     entry = entry._replace(reader="", kept=None)
-            elif kind is Kind.FILE and (reader or (wishes and (number, path) in wishes)):
+            elif (reader or (wishes and (number, path) in wishes)) and kind is Kind.FILE:
                 more = wishes.get((number, path), set())
                 kept = dict(self._read(member, {reader, *more} - {""}))
                 budget -= sum(len(content or b"") for content in kept.values())

@@ -1,6 +1,7 @@
 """Scans an image, or loads the SBOM that stands for one."""
 
 import codecs
+import gc
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +20,7 @@ from pinwright.reports.text import printable
 
 
 def scan_image(reference: str, platform: str | None = None) -> Inventory:
-    with open_image(reference, platform) as image, _cache() as cache:
+    with open_image(reference, platform) as image, _scanning() as cache:
         image.require_layers()
         inventory = _scan(image, cache)
     _warn_of(inventory.gaps)
@@ -40,7 +41,7 @@ def image_sbom(reference: str, platform: str | None = None) -> str:
     """The finished text is cached too: once the layers are known, writing it is most of the work."""
     from importlib.metadata import version
 
-    with open_image(reference, platform) as image, _cache() as cache:
+    with open_image(reference, platform) as image, _scanning() as cache:
         image.require_layers()
         key = f"{version('pinwright')} {image.name} {image.digest} {image.layers}"
         if (result := cache.load("sbom", key)) is None:
@@ -87,9 +88,15 @@ def _scan(image: Image, cache: Cache) -> Inventory:
 
 
 @contextmanager
-def _cache() -> Iterator[Cache]:
-    cache = Cache()
-    yield cache
+def _scanning() -> Iterator[Cache]:
+    """Also pauses the cycle collector: a scan makes few cycles, and half a million objects to walk."""
+    cache, collecting = Cache(), gc.isenabled()
+    gc.disable()
+    try:
+        yield cache
+    finally:
+        if collecting:
+            gc.enable()
     if cache.write_error:
         _log([f"warning: the scan was not cached. {cache.write_error} Set PINWRIGHT_CACHE_DIR."])
 

@@ -1,9 +1,8 @@
 """Debian packages, from dpkg's status file or distroless images' status.d."""
 
 import re
-from collections.abc import Mapping
-
-from debian.deb822 import Deb822
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from pinwright import licenses
 from pinwright.inventory.components import party_name
@@ -16,8 +15,9 @@ STATUS = Reader("dpkg_status", (r"/dpkg/status(?:\.d/[^/]+)?",))
 FILE_LIST = Reader("dpkg_list", (r"/dpkg/info/[^/]+\.list",))
 READERS = (STATUS, FILE_LIST)
 _DATABASE = "/var/lib/dpkg"
-_FIELDS = ("Package", "Status", "Version", "Architecture", "Source", "Maintainer")
-_WANTED_LINE = re.compile(rf"(?im)^(?:(?:{'|'.join(_FIELDS)}):.*|\r?$)")
+# Only one-line fields are needed. python-debian would add half a second to each scan for the rest.
+_PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]*\n")
+_FIELD = re.compile(r"\n((?i:Package|Status|Version|Architecture|Source|Maintainer|Files|License)):(.*)")
 _WITHOUT_FILES = ("not-installed", "config-files")
 
 
@@ -31,8 +31,7 @@ def extract(survey: Survey) -> None:
         if text is None:
             survey.gap("deb", path, "It is a link to a file of another name.")
             continue
-        # Descriptions are most of the file, and Deb822 is slow over them.
-        for stanza in Deb822.iter_paragraphs(_WANTED_LINE.findall(text), use_apt_pkg=False):
+        for stanza in _stanzas(text):
             identity = tuple(stanza.get(field) for field in ("Package", "Version", "Architecture"))
             if stanza.get("Status", "").rpartition(" ")[2] in _WITHOUT_FILES or identity in seen:
                 continue
@@ -41,8 +40,6 @@ def extract(survey: Survey) -> None:
                 _add(survey, stanza, path)
             else:
                 survey.gap("deb", path, "An entry has no package name.")
-        if text.strip() and not re.search("(?im)^Package:", text):
-            survey.gap("deb", path, "It is not in dpkg's format.")
     known = set(map(files.real_path, paths))
     for path in files.paths_for(STATUS):
         if path.endswith(f"{_DATABASE}/status") and files.real_path(path) not in known:
@@ -76,12 +73,17 @@ def _add(survey: Survey, stanza: Mapping[str, str], status_path: str) -> None:
         survey.claim(package, re.findall(r"(?m)^\w+ +(.+)", sums))
 
 
+@lru_cache(maxsize=16)  # the packages of one source are near each other, and share the file
 def copyright_license(text: str) -> str | None:
     """All that a machine-readable file applies to files. A free-form one counts only as a standard text."""
-    paragraphs = re.split(r"\n[ \t\r]*\n", text)
     if not re.search(r"(?im)^Format(?:-Specification)?:", text[:2000]):
         return licenses.from_text(text)
     # A paragraph without Files, past the header, only spells out a licence that is named elsewhere.
-    applied = [paragraphs[0], *(p for p in paragraphs[1:] if re.search(r"(?im)^Files:", p))]
-    names = (name for paragraph in applied for name in re.findall(r"(?im)^License:(.*)", paragraph))
-    return licenses.all_of(map(licenses.normalise, names))
+    header, *others = _stanzas(text)
+    applied = [header, *(stanza for stanza in others if "Files" in stanza)]
+    return licenses.all_of(map(licenses.normalise, {stanza.get("License", "") for stanza in applied}))
+
+
+def _stanzas(text: str) -> Iterator[dict[str, str]]:
+    for paragraph in filter(str.strip, _PARAGRAPH_BREAK.split(text)):
+        yield {field.title(): value.strip() for field, value in _FIELD.findall(f"\n{paragraph}")}

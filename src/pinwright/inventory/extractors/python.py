@@ -156,7 +156,7 @@ def _record(survey: Survey, metadata_path: str) -> dict[str, str]:
     path = f"{distribution_path(metadata_path)}/RECORD"
     try:
         rows = csv.reader((survey.files.text(path, RECORD) or "").splitlines())
-        return {posixpath.normpath(row[0]): row[1] if len(row) > 1 else "" for row in rows if row}
+        return {row[0].removeprefix("./"): row[1] if len(row) > 1 else "" for row in rows if row}
     except csv.Error as error:
         survey.gap("pypi", path, f"It is not CSV: {error}.")
         return {}
