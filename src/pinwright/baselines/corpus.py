@@ -51,7 +51,10 @@ class Corpus:
 
     def orphans(self, manifest: Manifest, context_text: str) -> list[Path]:
         """Files that neither a row nor the context names. The text also covers what the loader skips."""
-        named = {name for row in manifest.rows for name in row.files}
+        rows = manifest.rows
+        if self.manifest_path.resolve() != (self.folder / MANIFEST_FILE).resolve():
+            rows += Corpus(self.folder).manifest.rows  # two manifests share the folder
+        named = {name for row in rows for name in row.files}
         return [
             path
             for path in sorted(self.folder.glob(f"*{SBOM_SUFFIX}"))

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ class TaggedImage:
     tag: str
     digest: str | None = None  # of the index
 
-    @property
+    @cached_property
     def canonical(self) -> str:
         """One spelling for `debian` and `docker.io/library/debian`."""
         return parse_registry_reference(self.repository).name
@@ -44,6 +45,10 @@ class TaggedImage:
     @property
     def reference(self) -> str:
         return f"docker://{self}{f'@{self.digest}' if self.digest else ''}"
+
+    @property
+    def stem(self) -> str:
+        return f"{self.canonical.rpartition('/')[2]}@{(self.digest or '').partition(':')[2][:8]}"
 
     def same_tag(self, other: "TaggedImage") -> bool:
         return self.tag == other.tag and self.canonical == other.canonical
@@ -96,7 +101,7 @@ class Row:
 
     @property
     def from_file(self) -> str | None:
-        """The file that lists the from-image's own packages. Dynamo stores none apart from a self-baseline."""
+        """The file that lists the from-image's packages. Dynamo's rows have one only as a self-baseline."""
         return self.baseline_file if self.is_self_baseline else self.fields.get("from_sbom")
 
     @property
@@ -111,7 +116,7 @@ class Row:
     def prefix_check_skipped(self) -> bool:
         return bool(self.fields.get("layer_prefix_check_skipped"))
 
-    @property
+    @cached_property
     def identity(self) -> tuple[str, str, str]:
         return self.from_image.canonical, self.from_image.tag, self.platform
 

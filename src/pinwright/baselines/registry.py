@@ -1,0 +1,27 @@
+"""What a registry says of an image now, without a layer being read."""
+
+from dataclasses import dataclass, replace
+
+from pinwright.baselines.manifest import TaggedImage
+from pinwright.image import open_image
+
+
+@dataclass(frozen=True)
+class Resolved:
+    image: TaggedImage  # with its digest
+    layers: tuple[str, ...]  # of the uncompressed layers, which a push with other compression keeps
+
+    def prefix_fault(self, baseline: "Resolved") -> str | None:
+        """Why this image is not built on the baseline."""
+        for number, layer in enumerate(baseline.layers, 1):
+            if self.layers[number - 1 : number] != (layer,):
+                return (
+                    f"{self.image} is not built on {baseline.image}: "
+                    f"they part at layer {number} of the baseline's {len(baseline.layers)}."
+                )
+        return None
+
+
+def resolve(image: TaggedImage, platform: str) -> Resolved:
+    with open_image(image.reference, platform) as opened:
+        return Resolved(replace(image, digest=opened.index_digest), opened.diff_ids)

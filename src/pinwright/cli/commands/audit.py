@@ -1,0 +1,57 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pinwright.cli.output import exit_with_findings, format_option, log
+from pinwright.cli.project import complete_variant, open_project, optional_project
+from pinwright.reports.text import markdown_text, printable
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command("audit")
+@click.argument("image_or_sbom")
+@click.option(
+    "--variant",
+    metavar="ID",
+    shell_complete=complete_variant,
+    help="Use its baseline and pins. Default: the variant that the image's tag names.",
+)
+@click.option("--baseline", metavar="IMAGE_OR_SBOM", help="Leave out the packages of this one.")
+@click.option("--no-baseline", is_flag=True, help="Audit the whole image.")
+@click.option("--policy", type=_FILE, help="Default: the project's, else the one that pinwright ships.")
+@click.option("--platform", help="Which image of a multi-platform one, such as linux/arm64.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write NOTICES.txt, added.cdx.json and added.csv here.",
+)
+@click.option("--spdx", is_flag=True, help="With --out, write added.spdx.json too.")
+@click.option("--html", type=_FILE, help="Write the report, as one self-contained page.")
+@format_option("markdown")
+def command(image_or_sbom: str, output_format: str, **given: Any) -> None:
+    """Hold an image's licences against the policy.
+
+    What the baseline holds is left out. Needs no project.
+
+    \b
+    Example:
+      pinwright audit image.tar --html report.html --out legal
+      pinwright audit oci:build --variant vllm-runtime-xpu-amd64
+    """
+    from pinwright.operations.audit import AuditOptions, audit_image
+    from pinwright.reports.audit import summary_document, summary_lines
+
+    options = AuditOptions(**given)
+    if options.baseline and options.no_baseline:
+        raise click.UsageError("Give --baseline or --no-baseline, not both.")
+    if options.spdx and not options.out:
+        raise click.UsageError("--spdx needs --out DIR.")
+    result = audit_image(open_project() if options.variant else optional_project(), image_or_sbom, options)
+    for path in result.written:
+        log(f"Wrote {path}")
+    lines = summary_lines(result.audit)
+    shown = (f"- {markdown_text(line)}" if output_format == "markdown" else printable(line) for line in lines)
+    extra = summary_document(result.audit, result.unused)
+    exit_with_findings(result.audit.findings, output_format, "\n".join(shown), extra)

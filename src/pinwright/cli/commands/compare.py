@@ -1,0 +1,24 @@
+import click
+
+from pinwright.cli.output import format_option
+from pinwright.cli.project import optional_project
+
+
+@click.command("compare")
+@click.argument("old", metavar="A")
+@click.argument("new", metavar="B")
+@click.option("--platform", help="Which image of a multi-platform one, such as linux/arm64.")
+@format_option("markdown")
+def command(old: str, new: str, platform: str | None, output_format: str) -> None:
+    """Show what moved between two images or SBOMs.
+
+    Pinned packages come first. An SBOM may be pinwright's, syft's or trivy's, as CycloneDX JSON.
+
+    \b
+    Example:
+      pinwright compare tuesday.cdx.json oci-archive:today.tar
+    """
+    from pinwright.operations.compare import compare_images
+    from pinwright.reports.compare import comparison_report
+
+    click.echo(comparison_report(compare_images(optional_project(), old, new, platform), output_format))

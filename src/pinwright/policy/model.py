@@ -1,0 +1,75 @@
+"""A loaded licence policy."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import fnmatchcase, translate
+from functools import cached_property
+
+from pinwright.context.pins import parse_version
+from pinwright.inventory.model import Package, package_key
+
+UNKNOWN = "UNKNOWN"  # how an exception names the lack of a licence
+
+
+class Action(StrEnum):
+    ALLOW = "allow"
+    WARN = "warn"
+    DENY = "deny"
+
+
+@dataclass(frozen=True)
+class LicenseList:
+    """SPDX identifiers and globs over them."""
+
+    entries: tuple[str, ...]
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(translate, self.entries)) or "(?!)", re.IGNORECASE)
+
+    def holds(self, license: str) -> bool:
+        """`A WITH B` is held by that entry or by `A`. No glob stands for an unknown licence."""
+        if license == UNKNOWN:
+            return UNKNOWN in self.entries
+        return any(self._pattern.match(name) for name in (license, license.partition(" WITH ")[0]))
+
+
+@dataclass(frozen=True)
+class Waiver:
+    """One `[[exceptions]]` entry."""
+
+    ecosystem: str
+    name: str  # may be a glob
+    version: str | None
+    allow: LicenseList
+    reason: str
+    line: int | None
+
+    @cached_property
+    def key(self) -> str:
+        return package_key(self.ecosystem, self.name)
+
+    def covers(self, package: Package) -> bool:
+        if package.ecosystem != self.ecosystem or not fnmatchcase(package.key, self.key):
+            return False
+        if self.version in (None, package.version):
+            return True
+        wanted = parse_version(self.version or "") if self.ecosystem == "pypi" else None
+        return wanted is not None and wanted == parse_version(package.version or "")
+
+    def __str__(self) -> str:
+        return f"{self.key} {self.version}" if self.version else self.key
+
+
+@dataclass(frozen=True)
+class Policy:
+    allow: LicenseList
+    deny: LicenseList
+    unknown: Action
+    waivers: tuple[Waiver, ...]
+    file: str | None  # as findings name it; None for the default that pinwright ships
+
+    def waivers_for(self, package: Package) -> Iterable[Waiver]:
+        return (waiver for waiver in self.waivers if waiver.covers(package))
