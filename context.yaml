@@ -288,8 +288,11 @@ dynamo:
     nixl_ref: null
     nixl_ucx_ref: null
     source_builds: null
-    requirements: null
+    # The planner imports these, and ai-dynamo does not declare them.
+    requirements: [filterpy, pmdarima, prometheus-api-client, prophet, scikit-learn]
     apt_packages: [libgomp1]
+    smoke_extra:
+      - {name: planner, command: [python3, -m, dynamo.planner, --help]}
   wheel_builder:
     dynamo_version: null
     transformers_version: null

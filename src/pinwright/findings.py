@@ -1,7 +1,7 @@
 """What a check reports."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 
@@ -26,3 +26,11 @@ class Finding:
 
 def has_errors(findings: Iterable[Finding]) -> bool:
     return any(finding.severity is Severity.ERROR for finding in findings)
+
+
+def by_variant(findings: Iterable[tuple[str, Finding]]) -> list[Finding]:
+    """Each distinct finding once, with the ids of the variants that it came from."""
+    variants: dict[Finding, dict[str, None]] = {}
+    for variant_id, finding in findings:
+        variants.setdefault(finding, {})[variant_id] = None
+    return [replace(finding, variants=tuple(ids)) for finding, ids in variants.items()]

@@ -69,7 +69,7 @@ class Context:
         for key, text in overrides.items():
             if key in RESERVED_KEYS:
                 raise PinwrightError(f"{key} comes from the variant and cannot be set. Use a selector.")
-            definitions[key] = Definition(Node(scalar_value(text), line=0), COMMAND_LINE)
+            definitions[key] = Definition(_given(text), COMMAND_LINE)
         return replace(self, scopes={**self.scopes, COMMAND_LINE: definitions})
 
     def _chain(self, cell: Cell) -> list[Mapping[str, Definition]]:
@@ -83,3 +83,10 @@ class Context:
             winners.update(definitions)
         fields = (cell.framework, cell.target, cell.device, cell.arch, cell.efa)
         return Variant(*fields, winners, self.components, self.path)
+
+
+def _given(text: str) -> Node:
+    """`[a, b]` is a list of words; all else is one scalar."""
+    if text.startswith("[") and text.endswith("]"):
+        return Node([Node(word.strip(), 0) for word in text[1:-1].split(",") if word.strip()], 0)
+    return Node(scalar_value(text), 0)

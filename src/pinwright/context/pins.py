@@ -37,6 +37,11 @@ class Definition:
         return ".".join(self.scope)
 
     @property
+    def place(self) -> tuple[str | None, int | None]:
+        """The file and line, for a finding."""
+        return ("context.yaml", self.line) if self.line else (None, None)
+
+    @property
     def origin(self) -> str:
         return f"context.yaml:{self.line}" if self.line else self.scope_name
 

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from pinwright.context.pins import Pin
 from pinwright.context.variant import Variant
 from pinwright.errors import PinwrightError, did_you_mean
-from pinwright.yamlsource import text_of
+from pinwright.yamlsource import text_of, texts_of
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class InstallPlan:
     extras: dict[str, tuple[str, ...]]
     omit: tuple[Wanted, ...]
     override: tuple[Wanted, ...]
+    overlaps: tuple[tuple[frozenset[str], str], ...]  # packages that may share files, and why
 
 
 def install_plan(variant: Variant) -> InstallPlan:
@@ -63,16 +64,16 @@ def install_plan(variant: Variant) -> InstallPlan:
             (constraints if index else requirements).append(wanted)
     requirements += listed_requirements(variant, "requirements")
     extras |= {wanted.name: wanted.extras for wanted in requirements if wanted.extras}
-    omit, override = (_breaks(variant, key) for key in ("omit", "override"))
     return InstallPlan(
-        on_vendor_image,
-        vendor_ships,
-        source_builds,
-        (*requirements,),
-        (*constraints,),
-        extras,
-        omit,
-        override,
+        on_vendor_image=on_vendor_image,
+        vendor_ships=vendor_ships,
+        source_builds=source_builds,
+        requirements=tuple(requirements),
+        constraints=tuple(constraints),
+        extras=extras,
+        omit=_breaks(variant, "omit"),
+        override=_breaks(variant, "override"),
+        overlaps=_overlaps(variant),
     )
 
 
@@ -106,6 +107,16 @@ def _breaks(variant: Variant, key: str) -> tuple[Wanted, ...]:
             text_of(entry["reason"], "reason", variant.path),
         )
         for entry in variant.records(key, ("requirement", "reason"))
+    )
+
+
+def _overlaps(variant: Variant) -> tuple[tuple[frozenset[str], str], ...]:
+    return tuple(
+        (
+            frozenset(map(canonicalize_name, texts_of(entry["packages"], "packages", variant.path))),
+            text_of(entry["reason"], "reason", variant.path),
+        )
+        for entry in variant.records("overlaps", ("packages", "reason"))
     )
 
 

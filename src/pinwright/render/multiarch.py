@@ -17,9 +17,7 @@ def join_architectures(dockerfiles: Mapping[str, str], target: str) -> str:
         parsed, lines = parse_dockerfile(text), text.split("\n")
         names = [stage.name for stage in parsed.stages]
         if not names or not names[-1]:
-            raise PinwrightError(
-                "a multi-platform Dockerfile needs a named last stage: `FROM x AS y`."
-            )
+            raise PinwrightError("name the last stage (`FROM x AS y`) for a multi-platform Dockerfile.")
         for declared in parsed.preamble:
             line = f"{declared.keyword} {declared.body}"
             if (other := arguments.setdefault(line.partition("=")[0], line)) != line:

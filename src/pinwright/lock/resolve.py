@@ -1,0 +1,111 @@
+"""Runs uv on a lock's inputs, and explains a conflict by the context lines behind it."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from pinwright.context.pins import parse_version
+from pinwright.errors import PinwrightError
+from pinwright.index import index_url, without_credentials
+from pinwright.lock.file import Entry, parse_entries
+from pinwright.lock.inputs import LockInputs, Shipped
+
+
+class ConflictError(PinwrightError):
+    """The requirements have no solution."""
+
+
+def resolve(inputs: LockInputs, preferred: Mapping[str, str]) -> dict[str, Entry]:
+    """`preferred` versions stay unless something forces them to move."""
+    plan = inputs.plan
+    with tempfile.TemporaryDirectory(prefix="pinwright-lock-") as name:
+        folder = Path(name)
+        held = {key: package for key, package in inputs.held.items() if parse_version(package.version)}
+        stand_ins = {
+            key: f"{key} @ {_stand_in(folder, key, package).as_uri()}" for key, package in held.items()
+        }
+        overrides = [
+            stand_ins.get(wanted.name, str(wanted))
+            for wanted in plan.override
+            if wanted.specifier or wanted.name in held
+        ]
+        files = {
+            "requirements": plan.requirements,
+            "constraints": [*plan.constraints, *inputs.vendor_limits, *stand_ins.values()],
+            "overrides": overrides or [wanted for wanted in plan.override if not wanted.specifier],
+            "excludes": [*(wanted.name for wanted in plan.omit), *(inputs.held.keys() - held.keys())],
+            "output-file": [
+                f"{key}=={version}" for key, version in {**inputs.replaceable, **preferred}.items()
+            ],
+        }
+        for option, lines in files.items():
+            (folder / f"{option}.txt").write_text("".join(f"{line}\n" for line in lines))
+        command = [find_uv_bin(), "pip", "compile", "requirements.txt", "--quiet", "--color=never"]
+        command += [f"--{option}={option}.txt" for option in files if option != "requirements"]
+        command += [f"--python={sys.executable}", f"--python-version={inputs.python}"]
+        command += [
+            f"--python-platform={inputs.platform}",
+            "--generate-hashes",
+            "--no-header",
+            "--no-annotate",
+        ]
+        command += [f"--only-binary={package}" for package in inputs.wheels_only]
+        command += [f"--no-emit-package={package}" for package in held]
+        index = {"UV_DEFAULT_INDEX": url} if (url := index_url()) else {}
+        environment = os.environ | index | {"UV_NO_WRAP": "1"}
+        done = subprocess.run(
+            command, cwd=folder, env=environment, capture_output=True, text=True, check=False
+        )
+        if done.returncode:
+            raise _failure(done.stderr, inputs)
+        entries = parse_entries((folder / "output-file.txt").read_text(), Path("the output of uv"))
+    asked = {wanted.name for wanted in plan.requirements}
+    return {
+        key: entry
+        for key, entry in entries.items()
+        if key in asked or inputs.replaceable.get(key) != entry.version
+    }
+
+
+def _stand_in(folder: Path, name: str, package: Shipped) -> Path:
+    """A wheel of metadata alone, since a build such as torch 2.13.0+xpu is on no index.
+
+    It declares only its extras: what it needs in itself, the vendor has settled.
+    """
+    stem = f"{name.replace('-', '_')}-{parse_version(package.version)}"
+    optional = [text for text in package.requires if re.search(r";.*\bextra\b", text) and "\n" not in text]
+    extras = {extra for text in optional for extra in re.findall(r"""extra\s*==\s*["']([\w.-]+)""", text)}
+    headers = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {package.version}"]
+    headers += [
+        *(f"Provides-Extra: {extra}" for extra in extras),
+        *(f"Requires-Dist: {text}" for text in optional),
+    ]
+    path = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(headers) + "\n")
+    return path
+
+
+def _failure(stderr: str, inputs: LockInputs) -> PinwrightError:
+    said = " ".join(without_credentials(stderr).split())
+    if "No solution found" not in said:
+        return PinwrightError(f"uv could not resolve: {said}")
+    said = re.sub(r"^.*?No solution found when resolving dependencies\W*(cause: )?", "", said)
+    named = set(re.findall(r"[a-z0-9][a-z0-9-]*", said))
+    plan = inputs.plan
+    asked = (*plan.requirements, *plan.constraints, *plan.override, *inputs.vendor_limits)
+    behind = [f"{wanted} from {wanted.origin}" for wanted in asked if wanted.name in named]
+    held = [
+        f"{name} {found.version} from {found.origin}" for name, found in inputs.held.items() if name in named
+    ]
+    remedy = "Change a pin, or break the requirement under `override` with a reason."
+    if held:
+        remedy += " `replaceable_packages` lets a vendor's package move."
+    return ConflictError(f"{said} Behind this: {'; '.join(behind + held)}. {remedy}")
