@@ -244,6 +244,7 @@ triton:
   venv: /opt/dynamo/venv
   venv_sees_system: true
   requirements: ["tritonclient[grpc]"]
+  unlocked_packages: [tritonserver] # from a wheel inside the vendor's image
   nixl_ucx_ref: null
   smoke_extra:
     - {import: tritonclient.grpc}

@@ -6,6 +6,8 @@ import os
 import pkgutil
 import signal
 import sys
+import threading
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,3 +63,11 @@ def main(ctx: click.Context, root: Path | None) -> None:
     """
     if os.environ.get("NO_COLOR"):
         ctx.color = False
+    # A cancelled CI job or a closed terminal unwinds as Ctrl-C does, which stops engines and removes drafts.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if (
+            threading.current_thread() is threading.main_thread()
+            and signal.getsignal(number) is signal.SIG_DFL
+        ):
+            signal.signal(number, signal.default_int_handler)
+            ctx.call_on_close(partial(signal.signal, number, signal.SIG_DFL))

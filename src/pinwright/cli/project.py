@@ -67,3 +67,12 @@ def set_option() -> Callable[[Command], Command]:
         callback=parse_pairs,
         help="Override a context value for this run.",
     )
+
+
+def engine_option() -> Callable[[Command], Command]:
+    return click.option(
+        "--engine",
+        type=click.Choice(["docker", "buildah"], case_sensitive=False),
+        envvar="PINWRIGHT_ENGINE",
+        help="Default: docker where its engine answers, else buildah.",
+    )

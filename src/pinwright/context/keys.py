@@ -16,6 +16,7 @@ KEYS = {
     "source_builds": "Components built from source, in order, each by templates/stages/<name>.j2.",
     "requirements": "Python requirements to install beside the pins.",
     "dev_requirements": "Python tools that dev targets add on top of the lock.",
+    "unlocked_packages": "Packages that a template installs outside the lock, with their dependencies.",
     "extras": "Extras to install and verify where the package is present, such as ai-dynamo[vllm].",
     "omit": "Declared requirements that are left out, each with `requirement` and `reason`.",
     "override": "Declared requirements that are replaced, each with `requirement` and `reason`.",

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -31,15 +31,12 @@ def resolve(inputs: LockInputs, preferred: Mapping[str, str]) -> dict[str, Entry
         stand_ins = {
             key: f"{key} @ {_stand_in(folder, key, package).as_uri()}" for key, package in held.items()
         }
-        overrides = [
-            stand_ins.get(wanted.name, str(wanted))
-            for wanted in plan.override
-            if wanted.specifier or wanted.name in held
-        ]
-        files = {
+        # A bare name keeps what the vendor installed.
+        overrides = [each if each.specifier else stand_ins.get(each.name, each) for each in plan.override]
+        files: dict[str, Sequence[object]] = {
             "requirements": plan.requirements,
             "constraints": [*plan.constraints, *inputs.vendor_limits, *stand_ins.values()],
-            "overrides": overrides or [wanted for wanted in plan.override if not wanted.specifier],
+            "overrides": overrides,
             "excludes": [*(wanted.name for wanted in plan.omit), *(inputs.held.keys() - held.keys())],
             "output-file": [
                 f"{key}=={version}" for key, version in {**inputs.replaceable, **preferred}.items()

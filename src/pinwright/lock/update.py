@@ -50,7 +50,7 @@ def arrange(
         if state := fresh.get(name, before.get(name)):
             groups.setdefault(state.inputs, []).append(name)
     paths = {lock.inputs: lock.path for lock in before.values() if lock.inputs in groups}
-    locks = {}
+    locks: dict[str, Lock] = {}
     for inputs, names in groups.items():
         if inputs not in paths:
             candidates = [before[name].path for name in names if name in before]

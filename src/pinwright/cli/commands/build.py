@@ -1,0 +1,64 @@
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pinwright.cli.output import exit_with_findings, format_option, log
+from pinwright.cli.project import engine_option, open_project, parse_pairs, selectors_argument, set_option
+
+
+@click.command("build")
+@selectors_argument(required=True)
+@engine_option()
+@click.option("-t", "--tag", "tags", multiple=True, metavar="NAME", help="{id} stands for the variant's id.")
+@set_option()
+@click.option(
+    "--build-arg",
+    "build_args",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=parse_pairs,
+    help="One named after a key, such as NIXL_REF, also moves what is verified.",
+)
+@click.option("--secret", "secrets", multiple=True, metavar="id=NAME,src=FILE", help="Another build secret.")
+@click.option(
+    "--ca-bundle",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    envvar="SSL_CERT_FILE",
+    help="Certificates that downloads trust. Default: $SSL_CERT_FILE.",
+)
+@click.option("--network", help="The network of RUN steps, such as host.")
+@click.option("--no-cache", is_flag=True, help="Run every step again.")
+@click.option("-o", "--output", metavar="DIR", help="Also write the image as an OCI layout.")
+@click.option("--legal", is_flag=True, help="Put the licence notices in the image, under /legal.")
+@click.option("--smoke/--no-smoke", default=True, help="Run the smoke checks.")
+@click.option("--push", is_flag=True, help="Push, if every check passed.")
+@click.option("--dry-run", is_flag=True, help="Render, and print the engine's command.")
+@format_option("markdown")
+def command(
+    selectors: tuple[str, ...], output: str | None, dry_run: bool, output_format: str, **options: Any
+) -> None:
+    """Render, build, scan, verify, audit and smoke-test images.
+
+    A private index in UV_DEFAULT_INDEX or PIP_INDEX_URL reaches the build as a secret.
+
+    \b
+    Example:
+      pinwright build dynamo-frontend-cpu-amd64 --tag registry.example/frontend:1 --push
+    """
+    from pinwright.operations.build import Builder, BuildOptions
+    from pinwright.reports.build import builds_document, builds_text
+
+    layout = Path(output.removeprefix("oci:")) if output else None
+    builder = Builder(open_project(), selectors, BuildOptions(output=layout, **options), dry_run)
+    if dry_run:
+        commands = [builder.engine.build_command(build.request) for build in builder.builds]
+        lead = "\n".join(map(shlex.join, commands))
+        if output_format != "json" and not builder.findings:
+            click.echo(lead)
+            return
+        exit_with_findings(builder.findings, output_format, lead, {"commands": commands})
+    builder.run(log)
+    lead = builds_text(builder.builds, output_format)
+    exit_with_findings(builder.findings, output_format, lead, {"builds": builds_document(builder.builds)})

@@ -1,0 +1,28 @@
+import click
+
+from pinwright.cli.output import exit_with_findings, format_option, log
+from pinwright.cli.project import engine_option, open_project, set_option, variant_argument
+
+
+@click.command("smoke")
+@variant_argument()
+@click.argument("image")
+@engine_option()
+@set_option()
+@format_option("markdown")
+def command(
+    variant_id: str, image: str, engine: str | None, overrides: dict[str, str], output_format: str
+) -> None:
+    """Run a variant's smoke checks inside an image, with no network.
+
+    \b
+    Example:
+      pinwright smoke dynamo-frontend-cpu-amd64 oci:build/frontend
+    """
+    from pinwright.operations.smoke import smoke, smoke_findings
+    from pinwright.reports.smoke import smoke_document, smoke_table
+
+    project = open_project(overrides)
+    results = smoke(project, project.context.variant(variant_id), image, engine, log)
+    table = smoke_table(results, output_format)
+    exit_with_findings(smoke_findings(results), output_format, table, {"smoke": smoke_document(results)})

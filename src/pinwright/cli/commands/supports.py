@@ -1,0 +1,37 @@
+import click
+
+from pinwright.cli.output import exit_with_findings, format_option
+from pinwright.cli.project import optional_project
+
+
+@click.command("supports")
+@click.argument("image")
+@click.argument("model")
+@click.option("--platform", help="Which image of an index, such as linux/arm64.")
+@click.option("--reasoning-parser", metavar="NAME", help="Also require this parser.")
+@click.option("--tool-parser", metavar="NAME", help="Also require this parser.")
+@format_option("markdown")
+def command(
+    image: str,
+    model: str,
+    platform: str | None,
+    reasoning_parser: str | None,
+    tool_parser: str | None,
+    output_format: str,
+) -> None:
+    """Say whether an image's vLLM and transformers know a model.
+
+    MODEL is a config.json, a model's folder or a Hugging Face id. Nothing in the image is run.
+
+    \b
+    Example:
+      pinwright supports oci:build/vllm openai-community/gpt2
+    """
+    from pinwright.context.claims import Claim
+    from pinwright.operations.supports import supports
+
+    claim = Claim(model, reasoning_parser=reasoning_parser, tool_parser=tool_parser, native=False)
+    verdict = supports(optional_project(), image, platform, claim)
+    exit_with_findings(
+        verdict.findings, output_format, f"Support: {verdict.support}", {"support": verdict.support}
+    )

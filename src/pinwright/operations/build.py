@@ -1,0 +1,233 @@
+"""Render, build, scan, verify, audit and smoke; then, if all of that passed, push."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pinwright.baselines.corpus import CORPUS_FOLDER, Corpus
+from pinwright.build import choose_engine
+from pinwright.build.engine import BuildRequest, Engine, is_loopback
+from pinwright.build.process import stream
+from pinwright.build.record import Build
+from pinwright.checks.context import pin_findings, tag_findings
+from pinwright.checks.serving import serving_findings
+from pinwright.context import Variant
+from pinwright.context.plan import install_plan
+from pinwright.errors import PinwrightError, did_you_mean
+from pinwright.files import write_atomic
+from pinwright.findings import Finding, Severity, has_errors
+from pinwright.index import index_url
+from pinwright.operations.advisories import pin_advisories
+from pinwright.operations.audit import audit_build
+from pinwright.operations.lock import lock_state
+from pinwright.operations.render import RENDERED, file_name
+from pinwright.operations.scan import scan_image
+from pinwright.operations.smoke import smoke, smoke_findings
+from pinwright.operations.verify import verify
+from pinwright.policy import POLICY_FILE
+from pinwright.project import Project
+from pinwright.render.dockerfile import parse_dockerfile
+from pinwright.sbom import write_sbom
+from pinwright.wheels import serving_wheels
+
+_INDEX_VARIABLE = "PINWRIGHT_INDEX_URL"
+_TAG = re.compile(r"([\w.\[\]:-]+/)?[a-z0-9][a-z0-9._/-]*:\w[\w.-]{0,127}")
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    engine: str | None = None
+    tags: Sequence[str] = ()
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    build_args: Mapping[str, str] = field(default_factory=dict)
+    secrets: Sequence[str] = ()
+    ca_bundle: Path | None = None
+    network: str | None = None
+    no_cache: bool = False
+    output: Path | None = None
+    legal: bool = False
+    smoke: bool = True
+    push: bool = False
+
+
+class Builder:
+    """Making one renders the Dockerfiles and runs the checks that need no image."""
+
+    def __init__(
+        self, project: Project, selectors: Sequence[str], options: BuildOptions, dry_run: bool
+    ) -> None:
+        self._options = options
+        self._as_written = project
+        self._project = project.with_overrides(_overrides(project, options))
+        variants = self._project.context.select(selectors)
+        if len(variants) > 1 and (options.output or not all("{id}" in tag for tag in options.tags)):
+            raise PinwrightError(
+                f"{len(variants)} variants are selected: put {{id}} in each --tag, and leave out --output."
+            )
+        if options.legal and not (project.root / POLICY_FILE).exists():
+            raise PinwrightError(f"--legal needs {POLICY_FILE}. `pinwright init DIR` writes one to copy.")
+        self.engine: Engine = choose_engine(options.engine, must_work=not dry_run)
+        self.builds = [self._prepared(variant) for variant in variants]
+
+    @property
+    def findings(self) -> list[Finding]:
+        several = len(self.builds) > 1
+        return [
+            replace(finding, variants=(build.variant.id,) if several else ())
+            for build in self.builds
+            for finding in build.findings
+        ]
+
+    def run(self, log: Callable[[str], None]) -> None:
+        if has_errors(self.findings):
+            log("Nothing was built: the project fails checks that need no image.")
+            return
+        for build in self.builds:
+            self._build(build, log)
+        if self._options.push and has_errors(self.findings):
+            log("Nothing was pushed, because a check failed.")
+        elif self._options.push:
+            for build in self.builds:
+                for tag in build.tags:
+                    self.engine.push(tag)
+                build.pushed = True
+
+    def _prepared(self, variant: Variant) -> Build:
+        project, options = self._project, self._options
+        findings = [*self._lock(variant), *tag_findings(variant)]
+        findings += (replace(each, severity=Severity.ERROR) for each in pin_findings(variant) if each.package)
+        findings += serving_findings(variant, serving_wheels(project.root, variant))
+        findings += pin_advisories(project, [variant])
+        text = project.dockerfile(variant)
+        write_atomic(path := project.root / RENDERED / file_name(variant.id), text)
+        tags = [
+            _checked_tag(tag.replace("{id}", variant.id), options) for tag in options.tags or [variant.tag]
+        ]
+        images = [image for prefix in ("base_image", "runtime_image") if (image := variant.image(prefix))]
+        request = BuildRequest(
+            path,
+            project.root,
+            variant.platform,
+            tags[0],
+            _arguments(text, options.build_args, project),
+            _secrets(options),
+            options.network,
+            options.no_cache,
+            plain_http=bool(images) and all(is_loopback(str(image)) for image in images),
+        )
+        return Build(variant, tags, request, findings)
+
+    def _lock(self, variant: Variant) -> list[Finding]:
+        """A stale lock stops the build, unless only this run's overrides make it so."""
+        corpus = Corpus(self._project.root / CORPUS_FOLDER)
+        state = lock_state(self._project, variant, corpus)
+        if not state or state.severity is not Severity.ERROR:
+            return []
+        if lock_state(self._as_written, self._as_written.context.variant(variant.id), corpus):
+            return [state]
+        written = self._as_written.context.variant(variant.id)
+        # Another Python, or another vendor's packages, would be damaged by this lock's wheels.
+        if install_plan(variant).on_vendor_image or variant.text("python_version") != written.text(
+            "python_version"
+        ):
+            del self._project.locks[variant.id]
+            message = "the overrides change what the lock was resolved for, so this build does not use it."
+        else:
+            message = "the overrides change the lock's inputs, so this build adds unlocked packages to it."
+        return [replace(state, severity=Severity.WARNING, message=message)]
+
+    def _build(self, build: Build, log: Callable[[str], None]) -> None:
+        project, variant, tag, options = self._project, build.variant, build.tags[0], self._options
+        image = f"{self.engine.transport}:{tag}"
+        log(f"Building {variant.id} with {self.engine.name}")
+        self._run_engine(build.request)
+        inventory = scan_image(image)
+        verification = verify(project, variant, inventory)
+        build.pins = verification.pins
+        # What was known before the build is now known of the image itself.
+        early = [finding for finding in build.findings if finding.rule != "advisory"]
+        told = {finding.rule for finding in early} & {"lock-stale"}
+        build.findings = early + [finding for finding in verification.findings if finding.rule not in told]
+        if (project.root / POLICY_FILE).exists():
+            findings, notices = audit_build(project, variant, inventory)
+            build.findings += findings
+            if options.legal:
+                self._add_notices(build.request, notices)
+                inventory = scan_image(image)
+        build.sbom = project.root / RENDERED / f"{variant.id}.cdx.json"
+        write_atomic(build.sbom, write_sbom(inventory))
+        if options.smoke:
+            build.smoke = smoke(project, variant, image, self.engine.name, log)
+            build.findings += smoke_findings(build.smoke)
+        else:
+            build.findings.append(
+                Finding("smoke-skipped", Severity.NOTE, None, "--no-smoke skipped the checks.")
+            )
+        for another in build.tags[1:]:
+            self.engine.add_tag(tag, another)
+        if options.output:
+            options.output.parent.mkdir(parents=True, exist_ok=True)
+            self.engine.export(tag, options.output)
+
+    def _add_notices(self, request: BuildRequest, notices: Mapping[str, str]) -> None:
+        """The notices come from the finished image, so they are a last layer on top of it."""
+        with tempfile.TemporaryDirectory(prefix="pinwright-legal-") as name:
+            folder = Path(name)
+            for relative, text in notices.items():
+                write_atomic(folder / "legal" / relative, text)
+            write_atomic(folder / "Dockerfile", f"FROM {request.tag}\nCOPY legal/ /legal/\n")
+            self._run_engine(BuildRequest(folder / "Dockerfile", folder, request.platform, request.tag, {}))
+
+    def _run_engine(self, request: BuildRequest) -> None:
+        environment = {_INDEX_VARIABLE: url} if (url := index_url()) else {}
+        stream(self.engine.build_command(request), f"building {request.tag}", environment)
+
+
+def _overrides(project: Project, options: BuildOptions) -> dict[str, str]:
+    """A build argument named after a key sets that key, so that what is verified follows it."""
+    overrides = {key.lower(): value for key, value in options.overrides.items()}
+    for name, value in options.build_args.items():
+        if name.lower() in project.context.keys and overrides.setdefault(name.lower(), value) != value:
+            raise PinwrightError(f"--build-arg {name} and --set {name.lower()} disagree. Give one of them.")
+    return overrides
+
+
+def _arguments(text: str, given: Mapping[str, str], project: Project) -> dict[str, str]:
+    dockerfile = parse_dockerfile(text)
+    inner = (each for stage in dockerfile.stages for each in stage.instructions if each.keyword == "ARG")
+    declared = {*dockerfile.arguments, *(name for each in inner for name in each.assignments)}
+    for name in given.keys() - declared:
+        if name.lower() not in project.context.keys and (hint := did_you_mean(name, declared)):
+            raise PinwrightError(f"--build-arg {name}: the Dockerfile has no such ARG.{hint}")
+    # Under sudo, the caller is the one who ran sudo.
+    caller = {
+        "USER_UID": os.environ.get("SUDO_UID", os.getuid()),
+        "USER_GID": os.environ.get("SUDO_GID", os.getgid()),
+    }
+    return {**{name: str(value) for name, value in caller.items() if name in declared}, **given}
+
+
+def _secrets(options: BuildOptions) -> list[str]:
+    own = {
+        "index_url": index_url() and f"env={_INDEX_VARIABLE}",
+        "ca_bundle": options.ca_bundle and f"src={options.ca_bundle.absolute()}",
+    }
+    given = {part for secret in options.secrets for part in secret.split(",")}
+    return [
+        *(f"id={name},{at}" for name, at in own.items() if at and f"id={name}" not in given),
+        *options.secrets,
+    ]
+
+
+def _checked_tag(tag: str, options: BuildOptions) -> str:
+    tag = tag if ":" in tag.rpartition("/")[2] else f"{tag}:latest"
+    if not _TAG.fullmatch(tag) or tag.startswith("-"):
+        raise PinwrightError(f"{tag} is not an image name such as registry.example/team/vllm:1.0.")
+    if options.push and "/" not in tag:
+        raise PinwrightError(
+            f"--push needs a registry, and {tag} names none. Pass --tag, or set image_repository."
+        )
+    return tag
