@@ -123,13 +123,15 @@ class StoredImage(Image):
                 if self._digests_cover_tar:
                     chunks = verified(inflated(counted(layer)), layer.digest)
                 else:
-                    chunks = inflated(read_ahead(verified(counted(layer), layer.digest, layer.size)))
+                    stored = verified(counted(layer), layer.digest, layer.size)
+                    chunks = inflated(read_ahead(stored) if spare_core or self._blobs.remote else stored)
                 return layer.digest, consume(layer_members(watched(chunks), layer.size))
 
         wanted = {layer.digest: layer for layer in self.layers if layer.digest in digests}
-        # Hashing and inflating release the interpreter lock. Downloads also wait, so they get more threads.
-        workers = min(max(os.cpu_count() or 1, 4 if self._blobs.remote else 1), MAX_WORKERS)
-        pool = ThreadPoolExecutor(workers)
+        cores = os.cpu_count() or 1
+        spare_core = cores > min(len(wanted), 2)  # two or three layers are most of an image
+        # Hashing and inflating release the interpreter lock. One more thread fills the waits for it.
+        pool = ThreadPoolExecutor(min(cores + 1, MAX_WORKERS))
         try:
             largest_first = sorted(wanted.values(), key=lambda layer: -layer.size)
             for done in as_completed([pool.submit(read, layer) for layer in largest_first]):

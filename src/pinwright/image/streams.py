@@ -94,7 +94,7 @@ def verified(chunks: Iterable[bytes], digest: str, size: int | None = None) -> I
 
 
 def read_ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Has another thread fetch and hash while the caller inflates, which shortens the largest layer's time."""
+    """Has another thread fetch and hash while the caller inflates. It pays only with a core to spare."""
     from concurrent.futures import ThreadPoolExecutor
 
     def batch() -> list[bytes]:
@@ -135,7 +135,7 @@ def inflated(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _gunzip(source: Cursor) -> Iterator[bytes]:
-    """Steps over gzip's framing and so over its CRC, which would repeat the digest's work for 6% more time."""
+    """Steps over gzip's framing, since checking its CRC would only repeat the digest's work."""
     from isal import igzip_lib
 
     while source.peek(len(_GZIP_MAGIC)) == _GZIP_MAGIC:  # eStargz has a member for each file

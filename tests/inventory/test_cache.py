@@ -1,0 +1,79 @@
+import json
+import os
+import subprocess
+import sys
+import zlib
+
+import pytest
+from support.images import dist_info, write_layout
+
+from pinwright.inventory import cache
+
+BASE = {**dist_info("vllm", "1"), "opt/a.jar": ""}
+
+
+@pytest.fixture
+def layout(tmp_path):
+    return write_layout(tmp_path / "image", [BASE, dist_info("transformers", "4")], env=["HF_TOKEN=hunter2"])
+
+
+def cache_files():
+    return [path for path in cache.cache_root().rglob("*") if path.is_file()]
+
+
+def test_only_changed_layers_are_read(tmp_path, pinwright, layout):
+    first, second = pinwright("sbom", layout), pinwright("sbom", layout)
+    assert "Reading 2 of 2 layers" in first.stderr
+    assert "Reading" not in second.stderr
+    assert "gap in maven" in second.stderr
+    assert second.stdout == first.stdout
+    bumped = pinwright("sbom", write_layout(tmp_path / "bumped", [BASE, dist_info("transformers", "5")]))
+    assert "Reading 1 of 2 layers" in bumped.stderr
+    assert "pkg:pypi/transformers@5" in bumped.stdout
+
+
+def test_the_images_environment_is_stored_nowhere(pinwright, layout):
+    assert "hunter2" not in pinwright("sbom", layout).stdout
+    assert not any(b"hunter2" in zlib.decompress(path.read_bytes()) for path in cache_files())
+
+
+def test_damaged_entries_are_made_again(pinwright, layout):
+    expected = pinwright("sbom", layout).stdout
+    for path in cache_files():
+        path.write_bytes(path.read_bytes()[:-3])
+    again = pinwright("sbom", layout)
+    assert (again.stdout, "Reading 2 of 2" in again.stderr) == (expected, True)
+
+
+def test_a_changed_scanner_starts_afresh_and_prune_clears_up(pinwright, layout, monkeypatch):
+    def report(*words):
+        return json.loads(pinwright("cache", *words, "--format", "json").stdout)
+
+    pinwright("sbom", layout)
+    stale = report("info")["bytes"]
+    monkeypatch.setattr(cache, "scanner_fingerprint", lambda: "0" * 16)
+    assert "Reading 2 of 2" in pinwright("sbom", layout).stderr
+    foreign = cache.cache_root() / f"scan-{'0' * 16}/notes.txt"
+    foreign.write_text("not ours")
+    assert report("info")["stale_bytes"] == report("prune")["bytes"] == stale
+    os.utime(next(cache.cache_root().glob("*/layer-*")), (0, 0))
+    assert report("prune", "--days", "1")["removed"] == report("info")["layers"] == 1
+    report("prune", "--all")
+    assert cache_files() == [foreign]
+
+
+def test_a_cache_that_cannot_be_written_is_a_warning(pinwright, layout, monkeypatch):
+    monkeypatch.setenv("PINWRIGHT_CACHE_DIR", str(layout / "index.json"))
+    result = pinwright("sbom", layout)
+    assert (result.exit_code, "not cached" in result.stderr) == (0, True)
+
+
+def test_concurrent_runs_agree_whatever_their_hash_seed(layout):
+    command = [sys.executable, "-m", "pinwright", "sbom", layout]
+    runs = [
+        subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"PYTHONHASHSEED": n})
+        for n in "123"
+    ]
+    assert len({run.communicate()[0] for run in runs}) == 1
+    assert [run.returncode for run in runs] == [0, 0, 0]
+    assert len(cache_files()) == 4

@@ -1,0 +1,248 @@
+import json
+import os
+import random
+import shutil
+import subprocess
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from cyclonedx.schema import SchemaVersion
+from cyclonedx.validation.json import JsonStrictValidator
+from support.images import SITE, debian, dist_info, nixl_wheel, ucx, write_layout
+
+from pinwright.errors import PinwrightError
+from pinwright.inventory.model import ImageInfo, Inventory, Package
+from pinwright.operations.scan import load_inventory, scan_image
+from pinwright.sbom import read_sbom, reader, write_sbom
+
+AUDITWHEEL = {
+    "bomFormat": "CycloneDX",
+    "components": [{"name": "aio", "version": "1", "purl": "pkg:rpm/x/aio@1"}],
+}
+BASE = {
+    **debian({"libc6": "2.36-9", "perl": "5.36"}, licenses={"perl": "GPL-1+ or Artistic, and odd_one"}),
+    **dist_info("torch", "1"),
+    "a.jar": "",
+}
+OURS = {
+    f"{SITE}/.wh.torch-1.dist-info": "",
+    **dist_info("torch", "2+cpu", requires=["wheel; os_name == 'nt'"], files={"x.py": "1"}),
+    **dist_info(
+        "vllm",
+        "0.32.0",
+        requires=["torch", "nixl[cu13]", "absent", "wheel; extra == 'dev'", "not valid !"],
+        files={"x.py": "2", "vllm/reasoning/__init__.py": "_REASONING_PARSERS_TO_REGISTER = {'a': 1}"},
+    ),
+    **dist_info(
+        "nixl", "1.5.0", requires=['nixl-cu13; extra == "cu13"'], license="MIT AND Apache-2.0", record=False
+    ),
+    **nixl_wheel("nixl-cu13", "1.5.0", "1.23.0"),
+    f"{SITE}/nixl_cu13-1.5.0.dist-info/sboms/auditwheel.cdx.json": json.dumps(AUDITWHEEL),
+    **dist_info("wheel", "0.46", license=None),
+    **dist_info("wheel", "0.45", site=f"{SITE}/torch/_vendor"),
+    **ucx("1.22.0", ref="v1.22.0"),
+}
+HISTORY = [
+    {},
+    {"created_by": "LABEL io.pinwright.base=x", "empty_layer": True},
+    {"created_by": "RUN hunter2"},
+]
+TRIVY = "--format cyclonedx --offline-scan --skip-db-update --skip-java-db-update --skip-version-check --disable-telemetry"
+
+
+@pytest.fixture
+def layout(tmp_path):
+    return write_layout(tmp_path / "image", [BASE, OURS], history=HISTORY)
+
+
+@pytest.fixture
+def inventory(layout):
+    return scan_image(str(layout))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        (tmp_path / "read.json").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_inventory(str(tmp_path / "read.json"))
+
+    return read
+
+
+def assert_valid(text):
+    assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
+    document = json.loads(text)
+    references = [component["bom-ref"] for component in document["components"]]
+    edges = {
+        ref
+        for entry in document.get("dependencies", ())
+        for ref in (entry["ref"], *entry.get("dependsOn", ()))
+    }
+    assert len(references) == len(set(references))
+    assert edges <= set(references)
+
+
+def test_it_is_valid_and_reads_back_equal_however_it_is_saved(inventory, read):
+    assert all([inventory.gaps, inventory.clashes, inventory.displaced, inventory.python, inventory.image.os])
+    text = write_sbom(inventory)
+    assert_valid(text)
+    assert "hunter2" not in text
+    assert read(text) == read("\ufeff" + text.replace("\n", "\r\n")) == inventory
+
+
+def test_the_same_image_gives_the_same_bytes_anywhere(tmp_path, pinwright, layout, inventory):
+    copy = shutil.make_archive(tmp_path / "elsewhere", "tar", layout)
+    assert pinwright("sbom", f"oci-archive:{copy}", "-o", tmp_path / "out.json").exit_code == 0
+    assert (tmp_path / "out.json").read_text() == write_sbom(inventory)
+
+
+def test_the_time_is_the_images_or_unknown(inventory):
+    metadata = json.loads(write_sbom(inventory))["metadata"]
+    assert "timestamp" not in metadata
+    assert {"name": "pinwright:unknown", "value": "author,signature,timestamp"} in metadata["properties"]
+    dated = replace(inventory, image=replace(inventory.image, created="2026-01-02T04:04:05.123456789+01:00"))
+    assert json.loads(write_sbom(dated))["metadata"]["timestamp"].startswith("2026-01-02T03:04:05")
+
+
+def test_the_graph_has_entries_only_where_dependencies_are_known(inventory):
+    document = json.loads(write_sbom(inventory))
+    names = {component["bom-ref"]: component["name"] for component in document["components"]}
+    graph = {
+        names[entry["ref"]]: sorted(map(names.get, entry.get("dependsOn", ())))
+        for entry in document["dependencies"]
+    }
+    assert graph == {
+        "vllm": ["nixl", "torch"],
+        "nixl": ["nixl-cu13"],
+        "nixl-cu13": [],
+        "torch": [],
+        "wheel": [],
+    }
+
+
+def test_filtered_bare_and_repeated_packages(inventory, read):
+    filtered = replace(inventory, packages=inventory.packages[::2])
+    bare = Inventory(ImageInfo("x"), (Package("native", "a", None), *[Package("pypi", "b", "1")] * 2))
+    for case in (filtered, bare, replace(bare, packages=())):
+        assert_valid(write_sbom(case))
+        assert read(write_sbom(case)) == case
+
+
+def run_peer(program, tmp_path, tool, kind, source):
+    if tool == "syft":
+        words = ["scan", f"{'sbom' if kind == 'sbom' else 'oci-dir'}:{source}", "-o", "cyclonedx-json"]
+    else:
+        words = [
+            kind,
+            *TRIVY.split(),
+            "--cache-dir",
+            tmp_path / "trivy",
+            *(["--input"] if kind == "image" else []),
+            source,
+        ]
+    env = os.environ | {"SYFT_CHECK_FOR_APP_UPDATE": "false"}
+    return subprocess.run([program(tool), *words], env=env, capture_output=True, check=True).stdout
+
+
+def python_and_debian(inventory, *fields):
+    wanted = [package for package in inventory.packages if package.ecosystem in ("pypi", "deb")]
+    return {tuple(getattr(package, field) for field in ("key", "version", *fields)) for package in wanted}
+
+
+@pytest.mark.parametrize("tool", ["syft", "trivy"])
+def test_peers_read_ours(tmp_path, program, inventory, read, tool):
+    (tmp_path / "ours.json").write_text(write_sbom(inventory))
+    converted = read(run_peer(program, tmp_path, tool, "sbom", tmp_path / "ours.json"))
+    assert python_and_debian(converted) == python_and_debian(inventory)
+
+
+@pytest.mark.parametrize("tool", ["syft", "trivy"])
+def test_we_read_theirs_and_agree(tmp_path, program, read, tool):
+    layout = write_layout(tmp_path / "plain", [{k: v for k, v in BASE.items() if k != "a.jar"}, OURS])
+    theirs = read(run_peer(program, tmp_path, tool, "image", layout))
+    assert theirs.foreign_tool == tool
+    ours = scan_image(str(layout))
+    assert python_and_debian(theirs, "presence", "environment") == python_and_debian(
+        ours, "presence", "environment"
+    )
+
+
+def test_dynamos_baselines(dynamo_data, read):
+    release = read_sbom(dynamo_data / "release@36d6146d-amd64.cdx.json")
+    counts = Counter(package.ecosystem for package in release.packages)
+    assert (counts["pypi"], counts["deb"], counts["golang"], release.foreign_tool) == (376, 511, 289, "syft")
+    distroless = read_sbom(dynamo_data / "python@043085f9-amd64.cdx.json")
+    assert distroless.packages[0].license == "GPL-2.0-or-later AND LicenseRef-GPL AND LicenseRef-verbatim"
+    assert_valid(write_sbom(distroless))
+    assert read(write_sbom(release)) == release
+
+
+def test_cyclonedx_1_4_with_nested_components(read):
+    inner = {"name": "b", "version": "2", "purl": "pkg:pypi/b@2"}
+    document = {"bomFormat": "CycloneDX", "specVersion": "1.4", "metadata": {"tools": [{"name": "other"}]}}
+    found = read(
+        json.dumps({**document, "components": [{"type": "file", "name": "/a", "components": [inner]}]})
+    )
+    assert (found.foreign_tool, found.packages) == ("other", (Package("pypi", "b", "2", purl=inner["purl"]),))
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ("", ":1: is not JSON"),
+        ('{\n"a": }', ":2: is not JSON"),
+        ("[]", "is not CycloneDX"),
+        ('{"spdxVersion": "SPDX-2.3"}', "is SPDX"),
+        (
+            '{"bomFormat": "CycloneDX", "specVersion": "1.6", "components": {}}',
+            "'components' should be a list",
+        ),
+        ('{"bomFormat": "CycloneDX", "specVersion": "1.6", "components": [{"version": "1"}]}', "has no name"),
+        ("{}".encode("utf-16"), "Save it as UTF-8"),
+        pytest.param("[" * 100_000, "nested too deep", id="deep"),
+    ],
+)
+def test_wrong_shapes(read, content, complaint):
+    with pytest.raises(PinwrightError, match=complaint):
+        read(content)
+
+
+def test_the_size_limit_and_the_platform(tmp_path, inventory, monkeypatch):
+    path = tmp_path / "sbom.json"
+    path.write_text(write_sbom(inventory))
+    with pytest.raises(PinwrightError, match="no linux/arm64 image"):
+        load_inventory(str(path), "linux/arm64")
+    monkeypatch.setattr(reader, "MAX_SBOM", 100)
+    with pytest.raises(PinwrightError, match="larger than the limit"):
+        read_sbom(path)
+
+
+JUNK = [None, 1, 1e999, "", "\ud800", "pkg:x", "[1]", "{}", "null", "x" * 64, [], [[]], {}, {"name": 1}, True]
+
+
+def damage(node, rng):
+    """Replaces one value anywhere, also inside the JSON that a property holds."""
+    if isinstance(node, str) and node[:1] in ("{", "[") and rng.random() < 0.8:
+        return json.dumps(damage(json.loads(node), rng))
+    if not isinstance(node, dict | list) or not node or rng.random() < 0.05:
+        return rng.choice(JUNK)
+    keys = list(node) if isinstance(node, dict) else range(len(node))
+    key = rng.choice(
+        [*keys, *[key for key in keys if key in ("metadata", "components", "properties", "value")] * 4]
+    )
+    node[key] = damage(node[key], rng)
+    return node
+
+
+@pytest.mark.parametrize("seeds", [range(120)])
+def test_a_damaged_sbom_is_refused_or_usable(inventory, read, seeds):
+    text, refused = write_sbom(inventory), 0
+    for seed in seeds:
+        try:
+            found = read(json.dumps(damage(json.loads(text), random.Random(seed))))
+        except PinwrightError:
+            refused += 1
+        else:
+            assert len(read(write_sbom(found)).packages) == len(found.packages)
+    assert 0 < refused < len(seeds)
