@@ -101,7 +101,7 @@ def _versions(pin: Pin, found: Sequence[Package]) -> Iterator[Finding]:
             continue
         for copy in copies:
             if copy.version is None:
-                message = f"the version of {copy.name} at {copy.path} is not certain, so {pin.text} is not checkable."
+                message = f"the pin {pin.text} is not checkable: there is {located(copy)}."
                 yield _finding(NOT_CHECKABLE, pin, message)
             elif not pin.is_met_by(_comparable(copy), native=copy.ecosystem == "native"):
                 message = (

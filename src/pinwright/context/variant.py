@@ -88,6 +88,14 @@ class Variant(Cell):
         }
 
     @property
+    def pins_as_written(self) -> dict[str, str]:
+        return {name: pin.text for name, pin in self.pins.items()}
+
+    @property
+    def images(self) -> list[ImageName]:
+        return [image for prefix in ("base_image", "runtime_image") if (image := self.image(prefix))]
+
+    @property
     def from_image(self) -> ImageName | None:
         """The image that the finished one extends."""
         return self.image("runtime_image") or self.image("base_image")

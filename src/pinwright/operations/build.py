@@ -106,7 +106,7 @@ class Builder:
         tags = [
             _checked_tag(tag.replace("{id}", variant.id), options) for tag in options.tags or [variant.tag]
         ]
-        images = [image for prefix in ("base_image", "runtime_image") if (image := variant.image(prefix))]
+        images = variant.images
         request = BuildRequest(
             path,
             project.root,

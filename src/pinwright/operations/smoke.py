@@ -8,7 +8,7 @@ from pinwright.build.smoke import SmokeResult, run_check
 from pinwright.context import Variant
 from pinwright.context.smoke import import_check, smoke_checks
 from pinwright.findings import Finding, Severity
-from pinwright.image import split_transport
+from pinwright.image.reference import split_transport
 from pinwright.project import Project
 from pinwright.wheels import serving_wheels
 

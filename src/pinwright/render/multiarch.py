@@ -22,8 +22,7 @@ def join_architectures(dockerfiles: Mapping[str, str], target: str) -> str:
             line = f"{declared.keyword} {declared.body}"
             if (other := arguments.setdefault(line.partition("=")[0], line)) != line:
                 raise PinwrightError(
-                    f"the architectures disagree on `{other}` and `{line}`, which one Dockerfile cannot hold. "
-                    "Render one platform at a time."
+                    f"one Dockerfile cannot hold both `{other}` and `{line}`. Render one platform at a time."
                 )
         body = "\n".join(lines[parsed.stages[0].start.line - 1 :])
         pattern = _STAGE_NAME.format("|".join(re.escape(name) for name in names if name))

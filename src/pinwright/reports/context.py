@@ -15,7 +15,7 @@ def variants_report(variants: Sequence[Variant], output_format: str) -> str:
 
 
 def pins_report(variants: Sequence[Variant], output_format: str) -> str:
-    pins = {variant.id: {name: pin.text for name, pin in variant.pins.items()} for variant in variants}
+    pins = {variant.id: variant.pins_as_written for variant in variants}
     if output_format == "json":
         return as_json(pins)
     columns = [name for name in variants[0].components if any(name in row for row in pins.values())]

@@ -1,0 +1,39 @@
+"""pinwright for Python programs. This module is the whole public API; all others may change."""
+
+from pathlib import Path
+
+from pinwright.errors import PinwrightError
+from pinwright.findings import Finding, Severity
+from pinwright.operations.check import check_project
+from pinwright.operations.scan import image_sbom, load_inventory
+from pinwright.operations.verify import verify as verify_inventory
+from pinwright.project import Project
+
+__all__ = ["Finding", "PinwrightError", "Severity", "check", "pins", "render", "sbom", "verify"]
+
+
+def pins(root: str | Path, *selectors: str) -> dict[str, dict[str, str]]:
+    """By variant id, each component's pin as written."""
+    variants = Project.open(Path(root)).context.select(selectors)
+    return {variant.id: variant.pins_as_written for variant in variants}
+
+
+def render(root: str | Path, variant_id: str) -> str:
+    """The variant's Dockerfile."""
+    project = Project.open(Path(root))
+    return project.dockerfile(project.context.variant(variant_id))
+
+
+def check(root: str | Path) -> list[Finding]:
+    return check_project(Project.open(Path(root)))
+
+
+def sbom(image: str, platform: str | None = None) -> str:
+    """CycloneDX JSON."""
+    return image_sbom(image, platform)
+
+
+def verify(root: str | Path, variant_id: str, image_or_sbom: str) -> list[Finding]:
+    project = Project.open(Path(root))
+    variant = project.context.variant(variant_id)
+    return verify_inventory(project, variant, load_inventory(image_or_sbom, variant.platform)).findings
