@@ -4,6 +4,7 @@ Every step is parsed again and held against the goal, because an anchor can carr
 """
 
 from collections.abc import Collection, Iterator, Mapping
+from itertools import product
 from pathlib import Path
 from typing import TypeAlias
 
@@ -56,7 +57,8 @@ class _Editor:
                 if name not in self._goal:
                     raise PinwrightError(f"the matrix has no variant {name}.", path)
                 self._goal[name][key] = value
-        self._free = _linked_keys(self.context, wanted) - wanted.keys()
+        self._linked = _linked_keys(self.context, wanted)
+        self._free = self._linked - wanted.keys()
 
     def settle(self, key: str) -> None:
         goal = {name: values.get(key) for name, values in self._goal.items()}
@@ -69,7 +71,8 @@ class _Editor:
                     break
             else:  # each one reaches a bystander, which the next moves shield
                 move = moves[0]
-                self.accept([*self._drafts(key, move)][-1], missed | {(name, key) for name in goal})
+                reached = set(product(goal, (key, *self._linked)))
+                self.accept([*self._drafts(key, move)][-1], missed | reached)
             spent.add(move.scope)
 
     def accept(self, draft: str | None, tolerated: set[tuple[str, str]]) -> bool:

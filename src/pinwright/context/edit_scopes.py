@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pinwright.context.model import Context
-from pinwright.context.pins import Scope
+from pinwright.context.pins import Definition, Scope
 from pinwright.context.variant import Variant
-from pinwright.yamlsource import Value
+from pinwright.yamlsource import Node, Value
 
 
 @dataclass(frozen=True)
@@ -54,3 +54,15 @@ def best_moves(context: Context, key: str, goal: Mapping[str, Value], spent: Col
     needed = [entry for entry in harmful if entry[2].fixes - fixable]
     ranked = sorted(needed or safe, key=lambda entry: entry[:2], reverse=True)
     return [move for merit, _, move in ranked if merit == ranked[0][0]]
+
+
+def scopes_for(context: Context, key: str, wanted: Mapping[str, str | None]) -> list[Move]:
+    """The lines that would give exactly these variants these values. Empty where none can."""
+    goal = {variant.id: wanted.get(variant.id, variant.values.get(key)) for variant in context.variants}
+    made: dict[Scope, Move] = {}
+    while moves := best_moves(context, key, goal, made):
+        move = made[moves[0].scope] = moves[0]
+        written = {**context.scopes.get(move.scope, {}), key: Definition(Node(move.value, 0), move.scope)}
+        context = replace(context, scopes={**context.scopes, move.scope: written})
+    is_met = all(variant.values.get(key) == goal[variant.id] for variant in context.variants)
+    return list(made.values()) if is_met else []

@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from jinja2 import nodes
@@ -44,12 +45,21 @@ class _Loader(jinja2.BaseLoader):
         return read_text(self.paths[template], MAX_TEMPLATE_BYTES), str(self.paths[template]), None
 
 
+class _Environment(ImmutableSandboxedEnvironment):
+    """Sandboxed, because `diff` renders the templates of a branch that nobody has reviewed yet."""
+
+    requested: set[str]
+
+    def get_template(self, name: Any, parent: str | None = None, globals: Any = None) -> jinja2.Template:
+        self.requested.add(str(name))
+        return super().get_template(name, parent, globals)
+
+
 class Renderer:
     def __init__(self, root: Path) -> None:
         self._folder = root / TEMPLATES
         self._loader = _Loader(self._folder)
-        # Sandboxed, because `diff` renders the templates of a branch that nobody has reviewed yet.
-        self._jinja = ImmutableSandboxedEnvironment(
+        self._jinja = _Environment(
             loader=self._loader,
             undefined=jinja2.StrictUndefined,
             finalize=printed,
@@ -71,12 +81,18 @@ class Renderer:
             )
             raise PinwrightError(message, self._folder / ENTRY)
         names = self._names(variant, lock)
+        self._jinja.requested = set()
         try:
             return self._jinja.get_template(ENTRY).render(names)
         except PinwrightError:
             raise
         except Exception as error:  # a template's expressions can raise anything
             raise self._explained(error, variant) from error
+
+    @property
+    def last_templates(self) -> set[str]:
+        """The names of the templates that the latest render asked for, missing ones too."""
+        return self._jinja.requested
 
     def names_read(self) -> set[str]:
         """Every name that some template reads, whichever variant it serves."""

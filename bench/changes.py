@@ -1,0 +1,104 @@
+"""Times whole `render` and `diff` commands against their goals. Exits 1 if one is missed."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import yaml
+
+from pinwright.context import load_context
+
+REPOSITORY = Path(__file__).parent.parent
+ONE = "vllm-runtime-cuda13.0-amd64"
+ROUNDS = 9
+GOALS = [
+    ("render all", "render one", 2),
+    ("diff", "render one", 3),
+    ("diff, template edited too", "render one", 3),
+    ("diff, ten times the matrix", "diff", 10),
+]
+
+
+def tenfold(text):
+    """The context with ten twins of every device."""
+    document = yaml.load(text, yaml.BaseLoader)
+    devices = {device for lanes in document["matrix"].values() for device in lanes}
+
+    def multiplied(node):
+        if not isinstance(node, dict):
+            return None if node == "null" else node
+        # Templates go by the device's kind, which trailing digits do not change.
+        suffixes = {key: ["", *map(str, range(1, 10))] if key in devices else [""] for key in node}
+        return {key + suffix: multiplied(value) for key, value in node.items() for suffix in suffixes[key]}
+
+    return yaml.safe_dump(multiplied(document), sort_keys=False, default_flow_style=None)
+
+
+def edited_project(folder, context, edit_template=False):
+    """A repository whose working tree moves a version that every Dockerfile holds."""
+    for name in ("templates", "container"):
+        shutil.copytree(REPOSITORY / name, folder / name, ignore=shutil.ignore_patterns("rendered"))
+    (folder / "context.yaml").write_text(context)
+    git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
+    for arguments in (["init"], ["add", "--all"], ["commit", "--no-gpg-sign", "--message=before"]):
+        subprocess.run([*git, *arguments], cwd=folder, check=True, capture_output=True)
+    (folder / "context.yaml").write_text(context.replace("uv_version: ", "uv_version: 1"))
+    if edit_template:
+        with (folder / "templates/Dockerfile.j2").open("a") as template:
+            template.write("LABEL edited=true\n")
+    return folder
+
+
+def seconds(root, arguments, environment):
+    command = [sys.executable, "-m", "pinwright", "--root", root, *arguments]
+    start = time.perf_counter()
+    done = subprocess.run(command, env=environment, check=True, capture_output=True, text=True)
+    elapsed = time.perf_counter() - start
+    if arguments == ["diff"] and ", 0 identical." not in done.stdout:
+        sys.exit(f"diff missed the edit:\n{done.stdout}")
+    return elapsed
+
+
+def main(scratch):
+    context = (REPOSITORY / "context.yaml").read_text()
+    plain, large = (
+        edited_project(scratch / "plain", context),
+        edited_project(scratch / "large", tenfold(context)),
+    )
+    commands = {
+        "render one": (plain, ["render", ONE, "--out", scratch / "out"]),
+        "render all": (plain, ["render", "--out", scratch / "out"]),
+        "diff": (plain, ["diff"]),
+        "diff, template edited too": (edited_project(scratch / "template", context, True), ["diff"]),
+        "diff, ten times the matrix": (large, ["diff"]),
+    }
+    # An installed package has bytecode. Without it, start-up would flatter every ratio.
+    environment = os.environ | {
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": str(scratch / "bytecode"),
+    }
+    _warm_up, *rounds = [
+        {name: seconds(*command, environment) for name, command in commands.items()}
+        for _ in range(ROUNDS + 1)
+    ]
+    median = {name: statistics.median(each[name] for each in rounds) for name in commands}
+    sizes = [len(load_context(root).cells) for root in (plain, large)]
+    print(f"{sizes[0]} and {sizes[1]} variants; the median of {ROUNDS} interleaved runs")
+    print(f"{'render one':28}{median['render one']:5.2f} s")
+    missed = False
+    for name, against, limit in GOALS:
+        ratio = median[name] / median[against]
+        missed |= ratio > limit
+        verdict = "MISSED" if ratio > limit else "met"
+        print(f"{name:28}{median[name]:5.2f} s  {ratio:4.1f} × {against}, goal {limit}: {verdict}")
+    return int(missed)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        sys.exit(main(Path(folder)))

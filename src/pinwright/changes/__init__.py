@@ -1,0 +1,1 @@
+"""Two states of a project, to the variants that differ and why."""

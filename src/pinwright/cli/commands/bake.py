@@ -1,0 +1,41 @@
+import re
+from pathlib import Path
+
+import click
+
+from pinwright.cli.output import log
+from pinwright.cli.project import open_project, selectors_argument, set_option
+from pinwright.files import write_atomic
+from pinwright.reports.text import as_json
+
+
+@click.command("bake")
+@selectors_argument()
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: stdout.")
+@click.option(
+    "--cache", metavar="REPOSITORY|gha", help="Keep every stage's cache there. Default: in the image."
+)
+@set_option()
+@click.option("--format", type=click.Choice(["json"]), expose_value=False, hidden=True)
+def command(
+    selectors: tuple[str, ...], output: Path | None, cache: str | None, overrides: dict[str, str]
+) -> None:
+    """Write a file for `docker buildx bake`, to be run from the current folder.
+
+    Bake only builds. Check what it built with `pinwright verify`.
+
+    \b
+    Example:
+      pinwright bake framework=vllm -o docker-bake.json
+      docker buildx bake --file docker-bake.json vllm-xpu
+    """
+    from pinwright.operations.bake import bake_file
+
+    if cache and not re.fullmatch(r"([\w.:-]+/)?[\w./-]+", cache):
+        raise click.BadParameter("give `gha`, or a repository without a tag.", param_hint="--cache")
+    text = as_json(bake_file(open_project(overrides), selectors, cache, log))
+    if output:
+        write_atomic(output, f"{text}\n")
+        log(f"Wrote {output}")
+    else:
+        click.echo(text)

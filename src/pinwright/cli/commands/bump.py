@@ -1,0 +1,62 @@
+import click
+
+from pinwright.cli.output import annotate, format_option, log
+from pinwright.cli.project import complete_variant, open_project
+from pinwright.findings import has_errors
+
+
+@click.command("bump")
+@click.argument("words", nargs=-1, required=True, metavar="COMPONENT VERSION [COMPONENT VERSION]...")
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="SEL",
+    shell_complete=complete_variant,
+    help="Change these variants and no others. May be repeated.",
+)
+@click.option("--unset", is_flag=True, help="Drop the pins of the named components. Takes no versions.")
+@click.option("--prune", is_flag=True, help="Remove the selection's overrides that equal the wider value.")
+@click.option("--no-lock", is_flag=True, help="Leave the locks as they are.")
+@click.option("--dry-run", is_flag=True, help="Show the result and write nothing.")
+@click.option("--patch", is_flag=True, help="Show each distinct Dockerfile patch once.")
+@format_option("markdown")
+def command(
+    words: tuple[str, ...],
+    only: tuple[str, ...],
+    unset: bool,
+    prune: bool,
+    no_lock: bool,
+    dry_run: bool,
+    patch: bool,
+    output_format: str,
+) -> None:
+    """Move pins with the smallest edit of context.yaml, and relock.
+
+    A vendor's image tag moves with its framework's pin. The version `null` drops a pin.
+
+    \b
+    Example:
+      pinwright bump ucx 1.23.0 --only device=xpu --only device=cpu --dry-run
+      pinwright bump --unset transformers tokenizers --only framework=vllm,device=xpu
+    """
+    from pinwright.operations.bump import bump
+    from pinwright.reports.changes import diff_report
+
+    versions = [(name, None) for name in words] if unset else _pairs(words)
+    result = bump(open_project(), versions, only, prune=prune, lock=not no_lock, dry_run=dry_run)
+    click.echo(diff_report(result.diff, output_format, result.findings or None, patch, result.context_patch))
+    annotate(result.findings)
+    if has_errors(result.findings):
+        log("Nothing was written.")
+        raise click.exceptions.Exit(1)
+    if not result.context_patch:
+        log("context.yaml already says so.")
+    elif dry_run:
+        log("This was a dry run: nothing was written.")
+
+
+def _pairs(words: tuple[str, ...]) -> list[tuple[str, str | None]]:
+    if len(words) % 2:
+        raise click.UsageError("Give a version after each component, or --unset to drop pins.")
+    versions = (None if word.lower() == "null" else word.strip() for word in words[1::2])
+    return list(zip(words[::2], versions, strict=True))

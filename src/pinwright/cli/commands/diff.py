@@ -1,0 +1,38 @@
+import click
+
+from pinwright.cli.output import annotate, format_option
+from pinwright.cli.project import complete_variant, open_project
+
+
+@click.command("diff")
+@click.argument("other", metavar="[REF_OR_DIR]", default="HEAD")
+@click.option(
+    "--expect",
+    multiple=True,
+    metavar="SEL",
+    shell_complete=complete_variant,
+    help="Exit 1 if a variant outside these changed. May be repeated.",
+)
+@click.option("--patch", is_flag=True, help="Show each distinct Dockerfile patch once.")
+@format_option("markdown")
+def command(other: str, expect: tuple[str, ...], patch: bool, output_format: str) -> None:
+    """Show which variants a change reaches, and why.
+
+    Compares the working tree with a folder, or with its merge base with a git ref (default: HEAD).
+    A..B compares two commits. A variant has changed if its Dockerfile, its pins, its lock or a file
+    that it copies has.
+
+    \b
+    Example:
+      pinwright diff origin/main --expect device=xpu --expect device=cpu
+    """
+    from pinwright.changes.expect import unexpected
+    from pinwright.operations.diff import diff_against
+    from pinwright.reports.changes import diff_report
+
+    diff = diff_against(open_project(), other)
+    findings = unexpected(diff, expect) if expect else None
+    click.echo(diff_report(diff, output_format, findings, patch))
+    if findings:
+        annotate(findings)
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,40 @@
+import click
+
+from pinwright.cli.output import format_option
+from pinwright.cli.project import open_project, selectors_argument
+
+
+@click.command("outdated")
+@selectors_argument()
+@click.option(
+    "--index-url",
+    metavar="URL",
+    help="Default: UV_DEFAULT_INDEX, UV_INDEX_URL or PIP_INDEX_URL, else PyPI.",
+)
+@click.option(
+    "--source",
+    "kinds",
+    multiple=True,
+    type=click.Choice(["index", "git", "image"], case_sensitive=False),
+    help="Ask only this kind of source. May be repeated.",
+)
+@format_option("markdown")
+def command(
+    selectors: tuple[str, ...], index_url: str | None, kinds: tuple[str, ...], output_format: str
+) -> None:
+    """List newer releases of the pinned components, and newer tags of the images.
+
+    Exits 2, after listing the rest, if a source could not be asked.
+
+    \b
+    Example:
+      pinwright outdated framework=vllm --source index
+    """
+    from pinwright.operations.outdated import outdated
+    from pinwright.reports.outdated import outdated_report
+
+    project = open_project()
+    found = outdated(project, selectors, kinds, index_url)
+    click.echo(outdated_report(found, project.context, output_format))
+    if any(lookup.error for lookup in found.lookups):
+        raise click.exceptions.Exit(2)

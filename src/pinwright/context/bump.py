@@ -1,0 +1,149 @@
+"""Moves pins in context.yaml's text, and with them the vendor's image tags that follow."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from pinwright.context.edit import prune, set_values
+from pinwright.context.loader import parse_context
+from pinwright.context.model import Context
+from pinwright.context.pins import (
+    Component,
+    Definition,
+    Pin,
+    Scope,
+    parse_range,
+    parse_version,
+    version_in_tag,
+)
+from pinwright.context.variant import Variant
+from pinwright.errors import PinwrightError, did_you_mean
+from pinwright.findings import Finding, Severity
+from pinwright.yamlsource import Node
+
+_GIT_REF = re.compile(r"\w[\w.+/-]*", re.ASCII)
+
+
+def bump_text(
+    text: str, path: Path, versions: Sequence[tuple[str, str | None]], selectors: Sequence[str], pruning: bool
+) -> tuple[str, list[Finding]]:
+    """`versions` pairs components with versions, None to drop the pin. Findings say what is left to do."""
+    context = parse_context(text, path)
+    plan = _Plan(context, context.select(selectors))
+    for name, version in versions:
+        plan.move(_component(context, name), version)
+    wanted = plan.image_values | plan.pin_values  # tags first: Dynamo's pins are derived from them
+    text = set_values(text, path, wanted)
+    for key in wanted if pruning else ():
+        text = prune(text, path, key, {variant.id for variant in plan.selected})
+    return text, plan.findings()
+
+
+class _Plan:
+    def __init__(self, context: Context, selected: Sequence[Variant]) -> None:
+        self._context, self.selected = context, selected
+        self.pin_values: dict[str, dict[str, str | None]] = {}
+        self.image_values: dict[str, dict[str, str | None]] = defaultdict(dict)
+        self._remarks: dict[tuple[str, Severity, str, str], dict[str, None]] = defaultdict(dict)
+
+    def move(self, component: Component, version: str | None) -> None:
+        if component.key in self.pin_values:
+            raise PinwrightError(f"{component.name} is given twice. Give each component once.")
+        holders = [variant for variant in self.selected if component.name in variant.pins]
+        if version is None:
+            self.pin_values[component.key] = {variant.id: None for variant in holders}
+            return
+        if not parse_range(version) and not _GIT_REF.fullmatch(version):
+            raise PinwrightError(f"{version!r} is not a version, a range such as '>=1.2,<2' or a git ref.")
+        moved = holders or self._newcomers(component)
+        pins = {variant.id: self._pin(component, variant, version) for variant in moved}
+        self.pin_values[component.key] = {name: pin.text for name, pin in pins.items()}
+        for variant in moved:
+            if pins[variant.id].specifier is None:
+                message = (
+                    f"{version} is neither a version nor a range, so `verify` may be unable to check it."
+                )
+                self._remark("unverifiable-pin", Severity.WARNING, component.name, message, variant)
+        followers = [variant for variant in holders if variant.framework == component.name]
+        self._move_tags(followers, pins)
+
+    def findings(self) -> list[Finding]:
+        return [Finding(*remark, variants=tuple(names)) for remark, names in self._remarks.items()]
+
+    def _newcomers(self, component: Component) -> list[Variant]:
+        """A target that sets the key to null, as `base` does, is left out unless nothing else is selected."""
+
+        def opts_out(variant: Variant) -> bool:
+            found = variant.definitions.get(component.key)
+            return found is not None and variant.target in found.scope[1:]
+
+        return [variant for variant in self.selected if not opts_out(variant)] or list(self.selected)
+
+    def _pin(self, component: Component, variant: Variant, version: str) -> Pin:
+        """With or without a leading v, as this variant's pin has it, or else as the file does."""
+        pin = Pin(component, version, Definition(Node(version, 0), ()))
+        places = (variant.definitions, *self._context.scopes.values())
+        written = (place[component.key].value for place in places if component.key in place)
+        model = next((text for text in written if isinstance(text, str) and parse_version(text)), None)
+        return replace(pin, text=_spelled_like(model, version)) if model and pin.version else pin
+
+    def _move_tags(self, followers: Sequence[Variant], pins: Mapping[str, Pin]) -> None:
+        by_image: dict[tuple[str, str | None, str | None], str] = {}
+        by_line: dict[tuple[str, Scope], str] = {}
+        for variant in followers:
+            for key in variant.tags_following_pin():
+                repository, tag, pin = (
+                    variant.text("runtime_image"),
+                    variant.text(key) or "",
+                    pins[variant.id],
+                )
+                if pin.version and (old := version_in_tag(tag)):
+                    new = _spelled_like(old, pin.text.partition("+")[0]) + tag.removeprefix(old)
+                    by_image[variant.framework, repository, tag] = new
+                    by_line[key, variant.definitions[key].scope] = new
+                else:
+                    message = f"{repository}:{tag} cannot follow the pin {pin.text}. Set {key} by hand."
+                    self._remark("tag-kept", Severity.WARNING, variant.framework, message, variant)
+        for variant, prefix in product(self.selected, ("runtime_image", "base_image")):
+            key = f"{prefix}_tag"
+            if not (tag := variant.text(key) or ""):
+                continue
+            if repository := variant.text(prefix):
+                moved = by_image.get((variant.framework, repository, tag))
+            else:  # it uses no such image, so the line that it shares need not be split for its sake
+                moved = by_line.get((key, variant.definitions[key].scope))
+            if moved:
+                self.image_values[key][variant.id] = moved
+            if moved and moved != tag:
+                self._leave_image(variant, prefix, moved)
+
+    def _leave_image(self, variant: Variant, prefix: str, tag: str) -> None:
+        if variant.text(digest := f"{prefix}_digest"):
+            self.image_values[digest][variant.id] = None
+            message = f"{digest} was dropped, as it would win over the tag {tag}. Set the new image's digest."
+            self._remark("digest-dropped", Severity.NOTE, variant.framework, message, variant)
+        image, stem = variant.from_image, variant.text("baseline_sbom")
+        if stem and image and image.prefix == prefix:
+            message = (
+                f"baseline_sbom {stem} was captured for {image.repository}:{image.tag}, not {tag}. "
+                "Run `pinwright baseline capture` for the new tag."
+            )
+            self._remark("baseline-stale", Severity.NOTE, variant.framework, message, variant)
+
+    def _remark(self, rule: str, severity: Severity, package: str, message: str, variant: Variant) -> None:
+        self._remarks[rule, severity, package, message][variant.id] = None
+
+
+def _component(context: Context, name: str) -> Component:
+    for component in context.components.values():
+        if name.lower() in (component.name, component.key):
+            return component
+    hint = did_you_mean(name, context.components) or f" The components are {', '.join(context.components)}."
+    raise PinwrightError(f"{name} is not a component.{hint}")
+
+
+def _spelled_like(model: str, version: str) -> str:
+    return (model[0] if model[0] in "vV" else "") + version.lstrip("vV")
