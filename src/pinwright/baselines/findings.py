@@ -14,12 +14,19 @@ from pinwright.context.plan import install_plan
 from pinwright.findings import Finding, Severity
 
 DEFAULT_PLATFORM = "linux/amd64"
+_PRUNE = " --prune-superseded"
+_MOST_NOTES = 5
 
 
-def capture_command(image: TaggedImage, platforms: Iterable[str], prune: bool = False) -> str:
+def capture_command(image: TaggedImage, platforms: Iterable[str], flags: str = "") -> str:
     listed = ",".join(sorted(set(platforms)))
-    flags = ("" if listed == DEFAULT_PLATFORM else f" --platform {listed}") + " --prune-superseded" * prune
-    return f"`pinwright baseline capture --from {image}{flags}`"
+    platform = "" if listed == DEFAULT_PLATFORM else f" --platform {listed}"
+    return f"`pinwright baseline capture --from {image}{platform}{flags}`"
+
+
+def recapture_command(row: Row) -> str:
+    skip = " --skip-layer-prefix-check" if row.prefix_check_skipped else ""
+    return capture_command(row.from_image, [row.platform], _PRUNE + skip)
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
@@ -49,7 +56,20 @@ def variant_findings(corpus: Corpus, variants: Sequence[Variant]) -> list[Findin
             on_pins += (
                 each for each in vendor_findings(variant, captured) if each.severity is not Severity.NOTE
             )
-    return [*(_finding(*group, members) for group, members in groups.items()), *merged(on_pins)]
+    findings = [_finding(*group, members) for group, members in groups.items()]
+    notes = [finding for finding in findings if finding.severity is Severity.NOTE]
+    if len(notes) > _MOST_NOTES:
+        findings = [*(finding for finding in findings if finding not in notes), _one_note(notes)]
+    return findings + merged(on_pins)
+
+
+def _one_note(notes: Sequence[Finding]) -> Finding:
+    ids = tuple(name for note in notes for name in note.variants)
+    message = (
+        f"{len(notes)} base images have no baseline. For each variant that you ship, "
+        f"run a command like `pinwright baseline capture {ids[0]}`."
+    )
+    return replace(notes[0], message=message, variants=ids)
 
 
 def staleness(corpus: Corpus, variant: Variant, image: TaggedImage, stem: str) -> str | None:
@@ -73,7 +93,7 @@ def _other_rows(corpus: Corpus, image: TaggedImage, stem: str) -> str:
 
 def _finding(image: TaggedImage, fault: str | None, variants: Sequence[Variant]) -> Finding:
     first, ids = variants[0], tuple(variant.id for variant in variants)
-    command = capture_command(image, (variant.platform for variant in variants), prune=bool(fault))
+    command = capture_command(image, (variant.platform for variant in variants), _PRUNE if fault else "")
     if fault:
         message = f"The baseline {first.text('baseline_sbom')} is stale: {fault}. Run {command}."
         line = first.definitions["baseline_sbom"].line
@@ -102,6 +122,6 @@ def file_findings(
 
 
 def missing_file(corpus: Corpus, row: Row, name: str, root: Path) -> Finding:
-    message = f"{name} is missing. Restore it, or run {capture_command(row.from_image, [row.platform])}."
+    message = f"{name} is missing. Restore it, or run {recapture_command(row)}."
     place = shown_path(corpus.manifest_path, root)
     return Finding("baseline-missing", Severity.ERROR, None, message, place, row.line)

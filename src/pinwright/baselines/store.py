@@ -23,6 +23,12 @@ def exclusively(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
+def remove_drafts(folder: Path, name: str) -> None:
+    """What `write_atomic` had begun when a capture was killed. `name` is a glob."""
+    for draft in folder.glob(f".{name}.{'[0-9a-f]' * 8}.tmp"):
+        draft.unlink(missing_ok=True)
+
+
 def effective(steps: Sequence[Step]) -> list[Step]:
     """Without the steps that would change no byte."""
     state: dict[Path, bytes | None] = {}

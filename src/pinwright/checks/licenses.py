@@ -15,6 +15,7 @@ from pinwright.policy import Action, Policy, Waiver
 from pinwright.policy.model import UNKNOWN
 
 _NAMED = 5  # packages or exceptions that one finding lists
+_QUOTED = 100  # characters of an expression; a Debian package's can run to a thousand
 _SEVERITIES = {Action.DENY: Severity.ERROR, Action.WARN: Severity.WARNING, Action.ALLOW: Severity.NOTE}
 
 
@@ -139,8 +140,9 @@ def _refusal(verdict: Verdict, policy: Policy) -> Finding:
         if names
     ]
     remedy = "Remove the package" if denied else "Add the licence to `allow`"
+    stated = package.license if len(package.license or "") <= _QUOTED else "many licences"
     message = (
-        f"{_described(package)} is under {package.license}. The policy {' and '.join(causes)}. "
+        f"{_described(package)} is under {stated}. The policy {' and '.join(causes)}. "
         f"{remedy}, or add an exception with a reason."
     )
     return Finding(f"license-{verdict.outcome}", Severity.ERROR, package.name, message)
@@ -189,7 +191,8 @@ def _waived(verdicts: Iterable[Verdict], policy: Policy) -> list[Finding]:
 
 def _described(package: Package) -> str:
     carried = package.owner and package.presence is not Presence.INSTALLED
-    place = f" in {package.owner}" if carried else f" at {package.path}" if package.path else ""
+    has_folder = package.path and package.ecosystem not in ("deb", "rpm")  # theirs is the database
+    place = f" in {package.owner}" if carried else f" at {package.path}" if has_folder else ""
     return f"{package.key} {package.version or '(no version)'}{place}"
 
 

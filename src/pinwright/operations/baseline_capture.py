@@ -13,7 +13,7 @@ from pinwright.baselines.registry import resolve
 from pinwright.baselines.targets import Target, extending, parse_image, target_for
 from pinwright.checks.licenses import added_packages, judge, license_findings
 from pinwright.checks.vendor import vendor_findings
-from pinwright.context import Variant, parse_context
+from pinwright.context import CONTEXT_FILE, Variant, parse_context
 from pinwright.context.edit import set_value
 from pinwright.errors import PinwrightError
 from pinwright.findings import Finding, Severity, has_errors
@@ -77,6 +77,9 @@ def capture(project: Project | None, options: CaptureOptions, log: Callable[[str
             _steps(project, Corpus(corpus.folder, corpus.manifest_path), captured, options)
         )
         if not options.dry_run:
+            store.remove_drafts(corpus.folder, "*.json")
+            if project:
+                store.remove_drafts(project.root, CONTEXT_FILE)
             store.apply(steps)
     kept = {shown_path(path, project.root if project else None): text is not None for path, text in steps}
     written, removed = ([name for name in kept if kept[name] is wanted] for wanted in (True, False))

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from pinwright.baselines.findings import capture_command, shown_path
+from pinwright.baselines.findings import recapture_command, shown_path
 from pinwright.baselines.manifest import Row, TaggedImage, context_image, read_manifest
 from pinwright.baselines.registry import Resolved, resolve
 from pinwright.baselines.targets import extending
@@ -59,7 +59,7 @@ def _faults(
     row: Row, variants: Sequence[Variant], answers: Mapping[Lookup, Resolved | PinwrightError]
 ) -> Iterator[tuple[str, Severity, str]]:
     top, base = (answers[lookup] for lookup in _lookups(row))
-    recapture = f"Review the change, then run {capture_command(row.from_image, [row.platform], prune=True)}."
+    recapture = f"Review the change, then run {recapture_command(row)}."
     for image, now, prefix in ((row.from_image, top, None), (row.baseline, base, "baseline_image")):
         if isinstance(now, PinwrightError):
             yield LOOKUP_FAILED, Severity.ERROR, f"{image} on {row.platform} could not be checked: {now}"

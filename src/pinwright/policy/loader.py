@@ -114,10 +114,11 @@ class _Table:
         """Spelt as the scanner spells it, so that `GPL-2.0` holds `GPL-2.0-only`."""
         if entry.upper() in (UNKNOWN, "NOASSERTION"):
             return UNKNOWN
-        name = (entry if _GLOB.fullmatch(entry) else None) if "*" in entry else licenses.normalise(entry)
+        sign, bare = ("!", entry[1:]) if entry.startswith("!") else ("", entry)
+        name = (bare if _GLOB.fullmatch(bare) else None) if "*" in bare else licenses.normalise(bare)
         if name is None or re.search(" (AND|OR) ", name):
             raise self.error(key, f"{entry!r} in {key} is not one licence. List each SPDX identifier apart.")
-        return name
+        return sign + name
 
 
 def _waiver(table: _Table) -> Waiver:

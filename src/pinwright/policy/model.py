@@ -21,19 +21,28 @@ class Action(StrEnum):
 
 @dataclass(frozen=True)
 class LicenseList:
-    """SPDX identifiers and globs over them."""
+    """SPDX identifiers and globs over them. An entry that starts with `!` takes licences out again."""
 
     entries: tuple[str, ...]
 
     @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        return re.compile("|".join(map(translate, self.entries)) or "(?!)", re.IGNORECASE)
+    def _patterns(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
+        return (
+            _any_of(entry for entry in self.entries if not entry.startswith("!")),
+            _any_of(entry[1:] for entry in self.entries if entry.startswith("!")),
+        )
 
     def holds(self, license: str) -> bool:
         """`A WITH B` is held by that entry or by `A`. No glob stands for an unknown licence."""
         if license == UNKNOWN:
             return UNKNOWN in self.entries
-        return any(self._pattern.match(name) for name in (license, license.partition(" WITH ")[0]))
+        spellings = (license, license.partition(" WITH ")[0])
+        listed, taken_out = (any(map(pattern.match, spellings)) for pattern in self._patterns)
+        return listed and not taken_out
+
+
+def _any_of(globs: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, globs)) or "(?!)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,102 @@
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from support.images import dist_info, write_layout
+from support.projects import write_project
+from support.vendors import BASE, CONTEXT, POLICY, XPU, serving
+
+MARKUP = '</script><img src=x onerror="document.title=1">'
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    chromium = program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def show(browser):
+    """Opens a page, and afterwards holds that it asked for no other file and raised no error."""
+    page, requests, errors = browser.new_page(), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda message: errors.append(message.text))
+
+    def open_file(path):
+        page.goto(path.as_uri())
+        return page
+
+    yield open_file
+    page.close()
+    assert (len(requests), errors) == (1, [])
+
+
+@pytest.fixture
+def report(pinwright, tmp_path, show):
+    write_project(
+        tmp_path, CONTEXT.replace("PREFIX", "vendor"), files={"compliance/policy/licenses.toml": POLICY}
+    )
+    ours = dist_info("ten", "1.10") | dist_info("nine", "1.9", license="GPL-3.0-only")
+    ours |= {
+        "opt/venv/lib/python3.12/site-packages/odd-1.dist-info/METADATA": f"Name: odd\nVersion: {MARKUP}\n"
+    }
+    image, base = (
+        write_layout(tmp_path / "image", [BASE, serving(), ours]),
+        write_layout(tmp_path / "base", [BASE]),
+    )
+    pinwright(
+        "--root",
+        tmp_path,
+        "audit",
+        image,
+        "--variant",
+        XPU,
+        "--baseline",
+        base,
+        "--html",
+        tmp_path / "r.html",
+    )
+    return show(tmp_path / "r.html")
+
+
+def test_the_report_shows_the_verdict_pins_licences_and_layers(report):
+    expect(report.locator("#verdict strong")).to_have_text("Failed")
+    expect(report.locator("#pins .tag")).to_have_text(["met", "not met"])
+    expect(report.locator("#findings")).to_contain_text("The policy denies GPL-3.0-only")
+    expect(report.locator("#licenses .label")).to_have_text(["MIT", "GPL-3.0-only", "Unknown"])
+    first_layer = report.locator("#layers details", has_text="Layer 1")
+    first_layer.locator("summary").click()
+    expect(first_layer.get_by_text("bash 5.2")).to_be_visible()
+
+
+def test_packages_can_be_searched_filtered_and_sorted(report):
+    names = report.locator("#packages tbody tr:visible th")
+    expect(names).to_have_count(6)
+    report.get_by_role("searchbox").fill("PYPI dist-info 1.9")
+    expect(names).to_have_text(["nine"])
+    expect(report.locator("output")).to_have_text("1 of 6")
+    report.get_by_role("searchbox").fill("")
+    report.get_by_role("button", name="Version").click()
+    expect(names).to_have_text(["odd", "vllm", "nine", "ten", "transformers", "bash"])
+    report.get_by_role("button", name="Version").click()
+    expect(names.first).to_have_text("bash")
+    report.get_by_role("combobox").select_option("baseline")
+    expect(names).to_have_text(["bash"])
+
+
+def test_an_images_text_stays_text_and_the_page_fits_a_phone(report):
+    expect(report.locator("#packages")).to_contain_text(MARKUP)
+    expect(report.locator("img")).to_have_count(0)
+    report.set_viewport_size({"width": 390, "height": 800})
+    assert report.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_the_pins_grid_marks_overrides(pinwright, tmp_path, show):
+    context = CONTEXT.replace("PREFIX/xpu", "xpu\n        transformers_version: 4.9.0").replace("PREFIX/", "")
+    pinwright("--root", write_project(tmp_path, context), "pins", "--html", tmp_path / "pins.html")
+    page = show(tmp_path / "pins.html")
+    expect(page.locator("td mark")).to_have_text(["4.9.0"])
+    expect(page.locator("td s")).to_have_text(["5.0.0"])
+    assert page.locator("td:has(mark)").get_attribute("title").startswith("vllm.xpu, context.yaml:14")
+    page.get_by_role("searchbox").fill("arm64")
+    expect(page.locator("tbody tr:visible th")).to_have_text(["vllm-runtime-cpu-arm64"])
