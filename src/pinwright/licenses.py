@@ -197,7 +197,8 @@ _TITLES = {
     "MPL-2.0": "Mozilla Public License Version 2.0",
 }
 _NOTICE_LINE = re.compile(r"(?im)^\W*(?:copyright|\(c\)|©|all rights reserved).*")
-_MAX_HEADING = 200  # letters before a short licence: its title, a project's name
+_SHORT_START = re.compile(r"Permission is hereby granted|Redistribution and use")
+_TITLE_LINE = re.compile(r"(?i)[^a-z]*(?:(?:the )?(?:mit|bsd|expat|licen[cs]e|[23]?.?clause)[^a-z]*){0,6}")
 _MAX_SHORT_TEXT = 6000
 
 
@@ -209,14 +210,14 @@ def from_text(text: str, opening_only: bool = False) -> str | None:
     for identifier, title in _TITLES.items():
         if opening.startswith(title.lower()):
             return identifier
-    head = text[:_MAX_SHORT_TEXT]
-    if head != text and not opening_only:
+    start = _SHORT_START.search(text, 0, _MAX_SHORT_TEXT)
+    if start is None or (len(text) > _MAX_SHORT_TEXT and not opening_only):
         return None
-    words = _words(head)
-    notices = sum(len(line) for line in _NOTICE_LINE.findall(head))
+    heading = _NOTICE_LINE.sub("", text[: start.start()]).splitlines()
+    if not opening_only and not all(map(_TITLE_LINE.fullmatch, heading)):
+        return None
+    words = _words(text[start.start() : start.start() + _MAX_SHORT_TEXT])
     for identifier, standard in _WHOLE_TEXTS.items():
-        match = _template(standard).search(words)
-        if match and match.start() <= _MAX_HEADING + notices:
-            ends_there = len(words) - match.end() <= 1
-            return identifier if opening_only or ends_there else None
+        if match := _template(standard).match(words):
+            return identifier if opening_only or match.end() == len(words) else None
     return None

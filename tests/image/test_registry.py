@@ -117,7 +117,7 @@ def serving(handler):
 
 def test_a_private_ca_and_a_proxy(tmp_path, layout, program, monkeypatch):
     certificate, key = tmp_path / "ca.crt", tmp_path / "ca.key"
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=DNS:registry.test,IP:127.0.0.1"
+    request = "req -x509 -nodes -subj /CN=test -addext subjectAltName=DNS:registry.test,IP:127.0.0.1"
     subprocess.run(
         [program("openssl"), *request.split(), "-out", certificate, "-keyout", key],
         check=True,

@@ -52,7 +52,7 @@ def test_installed_vendored_and_cached(scan):
 
 
 def test_metadata_as_it_is_really_written(scan):
-    text = "\ufeffName: My.Torch_x\r\nVersion: 2.10.0+cpu\r\nAuthor-email: Zoë <z@example.org>\r\n\r\nName: other"
+    text = "\ufeffName: My.Torch_x\r\nVersion: 2.10.0+cpu\r\nAuthor-email: Zoë <z@x.test>\r\n\r\nName: y"
     [package] = scan({f"{SITE}/wrong-0.dist-info/METADATA": text}).packages
     assert (package.key, package.purl) == ("pypi:my-torch-x", "pkg:pypi/my.torch-x@2.10.0%2Bcpu")
     assert (package.supplier, package.lacks_record, package.requires) == ("Zoë", True, ())
@@ -96,7 +96,8 @@ def test_debians_interpreter(scan):
 def test_a_venv_made_by_uv(scan, system):
     site = "opt/venv/lib/python3.11/site-packages"
     venv = {
-        "opt/venv/pyvenv.cfg": f"home = /usr/bin\nversion_info = 3.11.1\ninclude-system-site-packages = {system}\n",
+        "opt/venv/pyvenv.cfg": "home = /usr/bin\nversion_info = 3.11.1\n"
+        f"include-system-site-packages = {system}\n",
         "opt/venv/bin/python": Symlink("/usr/bin/python3"),
         "opt/venv/lib64": Symlink("lib"),
         **dist_info("x", "1", site=site),

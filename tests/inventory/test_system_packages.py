@@ -19,7 +19,7 @@ def rows(inventory, *fields):
 def test_the_third_word_of_dpkgs_status_decides(scan):
     states = {"a": "deinstall ok config-files", "b": "hold ok installed", "c": "deinstall ok installed"}
     status = "\n".join(
-        f"Package: {name}\nStatus: {state}\nDescription: x\n Package: no\nVersion: 1:2+b1\nArchitecture: all\n"
+        f"Package: {name}\nStatus: {state}\nTag:\n Package: no\nVersion: 1:2+b1\nArchitecture: all\n"
         for name, state in states.items()
     )
     assert rows(scan(debian({}), {"var/lib/dpkg/status": status}), "purl") == [

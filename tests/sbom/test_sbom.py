@@ -23,7 +23,8 @@ AUDITWHEEL = {
 BASE = {
     **debian({"libc6": "2.36-9", "perl": "5.36"}, licenses={"perl": "GPL-1+ or Artistic, and odd_one"}),
     **dist_info("torch", "1"),
-    "a.jar": "",
+    "etc/debian_version": "12.0",
+    "lib/apk/db/installed": "",
 }
 OURS = {
     f"{SITE}/.wh.torch-1.dist-info": "",
@@ -48,7 +49,7 @@ HISTORY = [
     {"created_by": "LABEL io.pinwright.base=x", "empty_layer": True},
     {"created_by": "RUN hunter2"},
 ]
-TRIVY = "--format cyclonedx --offline-scan --skip-db-update --skip-java-db-update --skip-version-check --disable-telemetry"
+TRIVY = "--format cyclonedx --offline-scan --skip-db-update --skip-java-db-update --skip-version-check"
 
 
 @pytest.fixture
@@ -131,11 +132,17 @@ def test_filtered_bare_and_repeated_packages(inventory, read):
 
 def run_peer(program, tmp_path, tool, kind, source):
     if tool == "syft":
-        words = ["scan", f"{'sbom' if kind == 'sbom' else 'oci-dir'}:{source}", "-o", "cyclonedx-json"]
+        words = [
+            *(["convert"] if kind == "sbom" else ["scan", "--from=oci-dir"]),
+            source,
+            "-o",
+            "cyclonedx-json",
+        ]
     else:
         words = [
             kind,
             *TRIVY.split(),
+            "--disable-telemetry",
             "--cache-dir",
             tmp_path / "trivy",
             *(["--input"] if kind == "image" else []),
@@ -159,7 +166,7 @@ def test_peers_read_ours(tmp_path, program, inventory, read, tool):
 
 @pytest.mark.parametrize("tool", ["syft", "trivy"])
 def test_we_read_theirs_and_agree(tmp_path, program, read, tool):
-    layout = write_layout(tmp_path / "plain", [{k: v for k, v in BASE.items() if k != "a.jar"}, OURS])
+    layout = write_layout(tmp_path / "plain", [BASE, {**OURS, ".wh.lib": ""}])
     theirs = read(run_peer(program, tmp_path, tool, "image", layout))
     assert theirs.foreign_tool == tool
     ours = scan_image(str(layout))

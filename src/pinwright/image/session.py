@@ -111,6 +111,7 @@ class Session:
                 untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
                 if self._loopback and self._base.scheme == "https" and not untrusted:
                     self._base = self._base.copy_with(scheme="http")
+                    attempt -= 1
                     continue
                 dropped = isinstance(error, httpx.ReadError | httpx.ReadTimeout | httpx.RemoteProtocolError)
                 if not dropped or attempt >= MAX_ATTEMPTS:

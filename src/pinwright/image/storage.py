@@ -1,6 +1,7 @@
 """Images in containers-storage, through buildah or podman, which alone can read a rootless store."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -18,6 +19,7 @@ from pinwright.image.streams import CHUNK
 
 # skopeo's [DRIVER@ROOT+RUNROOT]NAME
 _LOCATION = re.compile(r"(?:\[(?:([^@\]]+)@)?([^+:\]]+)(?:\+([^:\]]+))?(?::([^\]]+))?\])?(.*)", re.DOTALL)
+_LOGIN_VARIABLES = ("DOCKER_CONFIG", "REGISTRY_AUTH_FILE")
 _STORE_FLAGS = ("--storage-driver", "--root", "--runroot", "--storage-opt")
 
 
@@ -51,10 +53,12 @@ def _through_podman(podman: list[str], name: str) -> Image:
 
 
 def _output(command: list[str]) -> Generator[bytes, None, None]:
+    # A local export needs no login, and buildah stops if one of these names a file that is not there.
+    env = {name: value for name, value in os.environ.items() if name not in _LOGIN_VARIABLES}
     with (
         tempfile.TemporaryFile() as complaints,
         subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=complaints
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=complaints, env=env
         ) as process,
     ):
         try:

@@ -72,7 +72,7 @@ def package_of(component: dict[str, Any]) -> Package:
         ecosystem=parsed.type if parsed else "generic",
         name=name,
         version=None if version in ("UNKNOWN", "(devel)") else version,
-        purl=purl if parsed else None,
+        purl=parsed.to_string() if parsed else None,
         license=stated[0] if len(stated) == 1 else licenses.all_of(stated),
         supplier=party_name(supplier or text_at(component, "author")),
         sha256=_stated_sha256(component),

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
 from isal import isal_zlib
@@ -51,11 +52,9 @@ class Overlay:
 
     def _white_out(self, path: str, replaced: set[str]) -> None:
         parent, name = posixpath.split(path)
-        ancestor = parent
-        while ancestor != "/":
+        for ancestor in accumulate(f"/{part}" for part in parent.split("/") if part):
             if ancestor in replaced and not isinstance(self._find(ancestor, follow=False)[1], dict):
                 return  # this layer replaces a link on the way, so what lies behind it is not meant
-            ancestor = posixpath.dirname(ancestor)
         if name == _OPAQUE and parent == "/":
             self._root.clear()
         elif name == _OPAQUE:

@@ -13,7 +13,13 @@ from pinwright.inventory.survey import Survey
 
 BINARY = Reader("python_binary", (r"/bin/python[23]\.\d+t?",), lambda _: b"", max_size=None)
 SETTINGS = Reader("python_settings", (r"/pyvenv\.cfg", r"/patchlevel\.h", "/etc/passwd"))
-PATH_FILE = Reader("python_path_file", tuple(rf"/{site}/[^/]+\.(?:pth|egg-link)" for site in SITE_FOLDERS))
+_MAX_PATH_FILE = 1 << 16  # a larger .pth file is a PyTorch checkpoint
+PATH_FILE = Reader(
+    "python_path_file",
+    (r"\.pth", r"\.egg-link"),  # anywhere, since uv links them from its cache
+    lambda member: member.read(member.size) if member.size <= _MAX_PATH_FILE else b"",
+    max_size=None,
+)
 READERS = (BINARY, SETTINGS, PATH_FILE)
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _VERSIONED_NAME = re.compile(r"python([23]\.\d+)t?")

@@ -80,7 +80,7 @@ def distributions(survey: Survey) -> Iterator[Distribution]:
     developed = {
         folder: posixpath.dirname(link)
         for link in files.paths_for(interpreter.PATH_FILE)
-        if link.endswith(".egg-link")
+        if link.endswith(".egg-link") and enclosing_site(link)
         for folder in list(interpreter.linked_folders(files, link))[:1]
     }
     for metadata_path in _metadata_paths(files, search_path):
