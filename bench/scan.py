@@ -2,7 +2,7 @@
 
 usage: python bench/scan.py [IMAGE] [--skip syft] [--skip trivy] [--runs N]
 
-IMAGE is an OCI layout with gzip layers. Without one, the benchmark image is made on first use (scan_image.py).
+IMAGE is an OCI layout with gzip layers. Without one, scan_image.py makes the benchmark image, once.
 Exits 1 if a goal is missed.
 """
 
@@ -16,6 +16,8 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,10 +82,16 @@ class Bench:
         return max(run.megabytes for run in self.runs[name])
 
 
+def apart(make: Callable[..., Path], *arguments: object) -> Path:
+    """In another process, because a child's peak memory starts from its parent's."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(make, *arguments).result()
+
+
 def measure(bench: Bench, image: Path, peers: list[str], rounds: int) -> None:
     work = bench.work
-    bumped = scan_image.with_bumped_top_layer(image, work / "bumped")
-    small, large = (scan_image.synthetic(work / f"times{scale}", scale) for scale in (1, 10))
+    bumped = apart(scan_image.with_bumped_top_layer, image, work / "bumped")
+    small, large = (apart(scan_image.synthetic, work / f"times{scale}", scale) for scale in (1, 10))
     bench.pinwright("warm-up", small)
     bench.run("warm-up", sys.executable, HERE / "scan_floor.py", image)  # fills the page cache
     del bench.runs["warm-up"]
@@ -145,7 +153,7 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=3, help="of all but the peers' cold scans; default 3")
     options = parser.parse_args()
     peers = [peer for peer in ("trivy", "syft") if peer not in options.skip and shutil.which(peer)]
-    image = (options.image or scan_image.benchmark_image()).resolve()
+    image = (options.image or apart(scan_image.benchmark_image)).resolve()
     with tempfile.TemporaryDirectory() as work:
         bench = Bench(Path(work))
         measure(bench, image, peers, max(options.runs, 1))
