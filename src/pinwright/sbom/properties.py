@@ -71,7 +71,7 @@ def of_inventory(inventory: Inventory) -> Pairs:
     yield from (("gap", _compact(asdict(gap))) for gap in inventory.gaps)
     yield from (("clash", _compact(asdict(clash))) for clash in inventory.clashes)
     for package in inventory.displaced:
-        standard = {name: value for name in _STANDARD_FIELDS if (value := getattr(package, name))}
+        standard = {name: value for name in _STANDARD_FIELDS if (value := getattr(package, name)) is not None}
         yield "displaced", _compact({**standard, **dict(of_package(package))})
 
 
