@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from support.projects import copy_shipped
+from support.wheels import Index
 
 from pinwright.cli import main
 
@@ -40,3 +42,18 @@ def dynamo_data():
 def program():
     """The path of a real program; skips the test where it is not installed."""
     return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+@pytest.fixture
+def shipped(tmp_path):
+    """A copy of the shipped project."""
+    return copy_shipped(tmp_path / "my project")
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """An empty Python index in a folder, which uv is pointed at."""
+    index = Index(tmp_path / "index")
+    monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)
+    monkeypatch.setenv("UV_NO_CACHE", "1")
+    return index

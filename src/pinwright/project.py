@@ -19,6 +19,7 @@ class Project:
         """`context` stands in for the folder's own, to try an edit or an override."""
         self.root = root
         self.context = context or load_context(root)
+        self.as_written = self  # without overrides
 
     @classmethod
     def open(cls, root: Path | None = None) -> "Project":
@@ -33,6 +34,7 @@ class Project:
         """The project as `--set KEY=VALUE` changes it. A key that nothing knows is taken for a typo."""
         overrides = {key.lower(): value for key, value in overrides.items()}
         changed = Project(self.root, self.context.with_overrides(overrides))
+        changed.as_written = self.as_written
         for key in sorted(overrides.keys() - self.context.keys):
             if key not in self.keys_read:
                 component = self.context.components.get(key)

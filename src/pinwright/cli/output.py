@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 import click
@@ -45,6 +46,25 @@ def exit_with_findings(
 
 def annotate(findings: Sequence[Finding]) -> None:
     if os.environ.get("GITHUB_ACTIONS") == "true":
+        folder = _project_folder()
         for finding in findings:
             if finding.severity is not Severity.NOTE:
-                click.echo(report.github_annotation(finding), err=True)
+                click.echo(report.github_annotation(finding, folder), err=True)
+
+
+def given_root(ctx: click.Context | None = None) -> Path | None:
+    root: Path | None = (ctx or click.get_current_context()).find_root().params.get("root")
+    return root
+
+
+def _project_folder() -> str:
+    """The way from the top of the checkout to the project, which annotations need."""
+    from pinwright.context import find_root
+
+    top = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
+    root = find_root((given_root() or Path()).resolve())
+    return (
+        "".join(f"{part}/" for part in root.relative_to(top).parts)
+        if root and root.is_relative_to(top)
+        else ""
+    )

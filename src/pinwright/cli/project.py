@@ -6,16 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pinwright.cli.output import Command
+from pinwright.cli.output import Command, given_root
 from pinwright.errors import PinwrightError
 
 if TYPE_CHECKING:
     from pinwright.project import Project
-
-
-def given_root(ctx: click.Context | None = None) -> Path | None:
-    root: Path | None = (ctx or click.get_current_context()).find_root().params.get("root")
-    return root
 
 
 def open_project(overrides: dict[str, str] | None = None) -> "Project":

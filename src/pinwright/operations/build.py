@@ -22,7 +22,7 @@ from pinwright.findings import Finding, Severity, has_errors
 from pinwright.index import index_url
 from pinwright.operations.advisories import pin_advisories
 from pinwright.operations.audit import audit_build
-from pinwright.operations.lock import lock_state
+from pinwright.operations.lock import LOCK_OVERRIDDEN, lock_state
 from pinwright.operations.render import RENDERED, file_name
 from pinwright.operations.scan import scan_image
 from pinwright.operations.smoke import smoke, smoke_findings
@@ -60,7 +60,6 @@ class Builder:
         self, project: Project, selectors: Sequence[str], options: BuildOptions, dry_run: bool
     ) -> None:
         self._options = options
-        self._as_written = project
         self._project = project.with_overrides(_overrides(project, options))
         variants = self._project.context.select(selectors)
         if len(variants) > 1 and (options.output or not all("{id}" in tag for tag in options.tags)):
@@ -121,23 +120,14 @@ class Builder:
         return Build(variant, tags, request, findings)
 
     def _lock(self, variant: Variant) -> list[Finding]:
-        """A stale lock stops the build, unless only this run's overrides make it so."""
-        corpus = Corpus(self._project.root / CORPUS_FOLDER)
-        state = lock_state(self._project, variant, corpus)
-        if not state or state.severity is not Severity.ERROR:
-            return []
-        if lock_state(self._as_written, self._as_written.context.variant(variant.id), corpus):
-            return [state]
-        written = self._as_written.context.variant(variant.id)
-        # Another Python, or another vendor's packages, would be damaged by this lock's wheels.
-        if install_plan(variant).on_vendor_image or variant.text("python_version") != written.text(
-            "python_version"
-        ):
-            del self._project.locks[variant.id]
-            message = "the overrides change what the lock was resolved for, so this build does not use it."
-        else:
-            message = "the overrides change the lock's inputs, so this build adds unlocked packages to it."
-        return [replace(state, severity=Severity.WARNING, message=message)]
+        project = self._project
+        state = lock_state(project, variant, Corpus(project.root / CORPUS_FOLDER))
+        if state and state.rule == LOCK_OVERRIDDEN:
+            python = project.as_written.context.variant(variant.id).text("python_version")
+            # The lock's wheels would not fit another Python, and could replace another vendor's packages.
+            if install_plan(variant).on_vendor_image or variant.text("python_version") != python:
+                del project.locks[variant.id]
+        return [state] if state and state.severity is not Severity.NOTE else []
 
     def _build(self, build: Build, log: Callable[[str], None]) -> None:
         project, variant, tag, options = self._project, build.variant, build.tags[0], self._options
@@ -147,10 +137,9 @@ class Builder:
         inventory = scan_image(image)
         verification = verify(project, variant, inventory)
         build.pins = verification.pins
-        # What was known before the build is now known of the image itself.
+        # The image itself now says which advisories apply.
         early = [finding for finding in build.findings if finding.rule != "advisory"]
-        told = {finding.rule for finding in early} & {"lock-stale"}
-        build.findings = early + [finding for finding in verification.findings if finding.rule not in told]
+        build.findings = list(dict.fromkeys([*early, *verification.findings]))
         if (project.root / POLICY_FILE).exists():
             findings, notices = audit_build(project, variant, inventory)
             build.findings += findings

@@ -13,6 +13,8 @@ from pinwright.lock.inputs import LockInputs, Shipped, lock_inputs
 from pinwright.lock.update import LockUpdate, Resolved, arrange
 from pinwright.project import Project
 
+LOCK_OVERRIDDEN = "lock-overridden"
+
 
 def update_locks(
     project: Project,
@@ -87,6 +89,10 @@ def lock_state(project: Project, variant: Variant, corpus: Corpus) -> Finding | 
         )
     if isinstance(inputs, LockInputs) and inputs.digest == lock.inputs:
         return None
+    written = project.as_written
+    if written is not project and not lock_state(written, written.context.variant(variant.id), corpus):
+        message = "the overrides change the lock's inputs, so the image is not held against it."
+        return Finding(LOCK_OVERRIDDEN, Severity.WARNING, None, message, lock.relative_path)
     remedy = (
         f"It {inputs.message.removeprefix('the lock ')}"
         if isinstance(inputs, Finding)

@@ -1,0 +1,29 @@
+import json
+
+from support.dynamo import dynamo_folder
+from support.findings import findings_of
+
+from pinwright.context import load_context
+from pinwright.context.dynamo import COMPONENTS
+
+
+def test_it_gets_the_shipped_components(repository):
+    assert load_context(repository).components == COMPONENTS
+
+
+def test_the_real_context_opens_unchanged(pinwright, dynamo_data, tmp_path):
+    result = pinwright("--root", dynamo_folder(dynamo_data, tmp_path), "pins", "--format", "json")
+    pins = json.loads(result.stdout)
+    assert "vllm.variants" in result.stderr
+    assert pins["vllm-runtime-xpu-amd64"]["vllm"] == "v0.33.0"
+    assert pins["vllm-runtime-xpu-amd64"]["ucx"] == "v1.23.0-rc1"
+    assert pins["sglang-runtime-cuda13.0-arm64"] == {"sglang": "v0.5.23", "nixl": "v1.5.2", "ucx": "v1.22.0"}
+    assert pins["dynamo-frontend-cuda13.0-amd64"]["nixl"] == "v1.5.0"
+    assert pins["triton-runtime-cuda13.4-amd64"] == {}
+    assert not {"triton-dev-cuda13.4-amd64", "sglang-dev-cpu-amd64", "vllm-runtime-xpu-arm64"} & pins.keys()
+
+
+def test_check_skips_template_rules_with_a_note(pinwright, dynamo_data, tmp_path):
+    result = pinwright("--root", dynamo_folder(dynamo_data, tmp_path), "check", "--format", "json")
+    assert any("templates" in each["message"] for each in findings_of(result, "note", "skipped"))
+    assert any("v0.27.1" in each["message"] for each in findings_of(result, "error"))

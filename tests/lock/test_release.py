@@ -1,0 +1,69 @@
+"""A whole release of the shipped project, on small stand-ins for the vendors' images."""
+
+import json
+
+from support.findings import findings_of
+from support.history import commit
+from support.images import debian, dist_info, write_multi_platform_layout
+from support.projects import edit
+from support.registry import running_registry
+
+from pinwright.project import Project
+
+SCOPE = ("framework=vllm,device=xpu", "framework=vllm,device=cpu")
+RUNTIME = "vllm-runtime-xpu-amd64"
+
+
+def cuda_dockerfiles(root):
+    project = Project(root)
+    return [project.dockerfile(variant) for variant in project.context.select(["*-cuda*"])]
+
+
+def test_xpu_and_cpu_move_and_cuda_does_not(pinwright, shipped, index, tmp_path):
+    def run(*args):
+        result = pinwright("--root", shipped, *args, "--format", "json")
+        assert result.exit_code == 0, result.output
+        return result
+
+    index.add("transformers", "5.19.0").add("tokenizers", "0.23.3").add("janus", "1.0")
+    index.add("vllm-omni", "0.32.0rc1", "transformers").add("vllm-omni", "0.33.0rc1", "transformers", "janus")
+    only = [flag for selector in SCOPE for flag in ("--only", selector)]
+    with running_registry(tmp_path) as registry:
+        for device in ("xpu", "cpu"):
+            for version in ("0.32.0", "0.33.0"):
+                layer = dist_info("vllm", f"{version}+{device}") | dist_info("transformers", "5.18.0")
+                layers = [debian({"bash": "5.2"}), layer]
+                layout = write_multi_platform_layout(
+                    tmp_path / device / version, {"amd64": layers, "arm64": layers}
+                )
+                registry.push(layout, f"{device}:v{version}")
+            edit(
+                shipped / "context.yaml",
+                f"runtime_image: vllm/vllm-openai-{device}",
+                f"runtime_image: {registry.host}/{device}",
+            )
+        edit(shipped / "context.yaml", "base_image: vllm/vllm-openai-xpu", f"base_image: {registry.host}/xpu")
+        captured = [f"vllm-{target}-[xc]pu-*" for target in ("runtime", "dev", "local-dev")]
+        run("baseline", "capture", *captured)
+        run("lock")
+        commit(shipped)
+        before, old_files = (
+            cuda_dockerfiles(shipped),
+            set((shipped / "compliance/base_sboms").glob("*.cdx.json")),
+        )
+
+        run("bump", "vllm", "0.33.0", "vllm-omni", "0.33.0rc1", "nixl", "1.5.2", "ucx", "1.23.0", *only)
+        run("bump", "transformers", "tokenizers", "--unset", *only)
+        assert pinwright("--root", shipped, "check").exit_code == 1
+        run("baseline", "capture", *captured, "--prune-superseded")
+    run("lock")
+
+    assert not findings_of(run("check"), "warning")
+    changes = json.loads(run("diff", *(flag.replace("only", "expect") for flag in only)).stdout)
+    assert RUNTIME in [change["id"] for change in changes["changed"]]
+    assert cuda_dockerfiles(shipped) == before
+    assert old_files
+    assert not any(path.exists() for path in old_files)
+    pins = json.loads(run("pins", RUNTIME).stdout)[RUNTIME]
+    assert pins == {"vllm": "v0.33.0", "vllm-omni": "v0.33.0rc1", "nixl": "v1.5.2", "ucx": "v1.23.0"}
+    assert Project(shipped).locks[RUNTIME].versions == {"janus": "1.0", "vllm-omni": "0.33.0rc1"}

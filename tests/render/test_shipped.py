@@ -1,0 +1,104 @@
+"""The shipped context and templates."""
+
+import re
+import subprocess
+
+import pytest
+from support.findings import findings_of
+from support.projects import edit
+
+from pinwright.context.plan import install_plan
+from pinwright.project import Project
+from pinwright.render.dockerfile import parse_dockerfile
+
+
+@pytest.fixture(scope="module")
+def project(repository):
+    return Project(repository)
+
+
+@pytest.fixture(scope="module")
+def rendered(project):
+    return {variant.id: project.dockerfile(variant) for variant in project.context.variants}
+
+
+def test_check_finds_nothing_but_notes(pinwright, repository):
+    result = pinwright("--root", repository, "check", "--format", "json")
+    assert findings_of(result) == findings_of(result, "note")
+
+
+def test_every_variant_passes_hadolint(pinwright, program, repository, tmp_path):
+    assert pinwright("--root", repository, "render", "--out", tmp_path).exit_code == 0
+    command = [program("hadolint"), "--config", repository / ".hadolint.yaml", *tmp_path.iterdir()]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_matrix_leaves_out_what_vendors_do_not_have(rendered):
+    assert len(rendered) == 93
+    assert not [
+        name for name in rendered if re.search(r"xpu-arm64|sglang-.*cpu-arm64|sglang-.*dev-cpu", name)
+    ]
+    assert not [name for name in rendered if re.search(r"triton-(?!runtime)|[xc]pu.*efa", name)]
+
+
+def test_the_release_candidate_of_ucx_does_not_reach_cuda(project, rendered):
+    for variant in project.context.variants:
+        built_here = variant.device_kind != "cuda" and "ucx" in install_plan(variant).source_builds
+        assert ("v1.23.0-rc1" in rendered[variant.id]) == built_here, variant.id
+
+
+def test_shipped_images_do_not_run_as_root(project, rendered):
+    for variant in project.context.select(
+        [f"target={t}" for t in ("runtime", "standalone", "frontend", "planner")]
+    ):
+        assert re.findall(r"^USER (.*)", rendered[variant.id], re.MULTILINE)[-1] == "1000:0", variant.id
+
+
+def test_every_stage_is_used_and_every_pin_is_a_label(project, rendered):
+    for variant in project.context.variants:
+        stages = parse_dockerfile(rendered[variant.id]).stages
+        used = {s.base for s in stages} | {n for s in stages for i in s.instructions for n in i.stages_read}
+        assert {stage.name for stage in stages[:-1]} <= used, variant.id
+        assert re.findall(r"io\.pinwright\.pin\.([\w-]+)=", rendered[variant.id]) == list(variant.pins)
+
+
+def test_no_template_holds_a_version(repository):
+    for path in (repository / "templates").rglob("*.j2"):
+        assert not re.search(r"(?<![\w.-])v?\d+\.\d+", path.read_text()), path
+
+
+@pytest.mark.parametrize("name", ["vllm-runtime-cpu-amd64", "vllm-standalone-cuda13.0-amd64"])
+def test_a_transformers_bump_changes_nothing_above_the_last_install(project, rendered, name):
+    bumped = project.with_overrides({"transformers_version": "5.18.0"})
+    before, after = rendered[name], bumped.dockerfile(bumped.context.variant(name))
+    unchanged = before[: next(at for at, (a, b) in enumerate(zip(before, after, strict=True)) if a != b)]
+    for earlier in (
+        ("heavy.txt /opt",) if "standalone" in name else ("install-strip", "ninja -C", "/nixl/*.whl")
+    ):
+        assert earlier in unchanged
+
+
+def test_the_arguments_that_users_override_are_used(rendered):
+    dockerfile = parse_dockerfile(rendered["vllm-runtime-xpu-amd64"])
+    runs = [
+        i for stage in dockerfile.stages for i in (stage.start, *stage.instructions) if i.keyword != "LABEL"
+    ]
+    images = {"BASE_IMAGE", "BASE_IMAGE_TAG", "RUNTIME_IMAGE", "RUNTIME_IMAGE_TAG"}
+    assert set(dockerfile.arguments) == images | {"NIXL_REF", "NIXL_UCX_REF", "VLLM_OMNI_REF"}
+    assert set(dockerfile.arguments) <= {name for instruction in runs for name in instruction.variables}
+
+
+def test_a_digest_and_a_checksum_reach_the_dockerfile(shipped):
+    digest, checksum = "sha256:" + "a" * 64, "b" * 64
+    edit(
+        shipped / "context.yaml",
+        "triton:\n  runtime",
+        f"triton:\n  runtime_image_digest: {digest}\n  runtime",
+    )
+    project = Project(shipped).with_overrides({"efa_sha256": checksum})
+    text = project.dockerfile(project.context.variant("triton-*-amd64-efa"))
+    assert f"RUNTIME_IMAGE_TAG=26.09-py3@{digest}" in text
+    assert f". {checksum}" in text
+    retagged = project.with_overrides({"runtime_image_tag": "other"})
+    assert digest not in retagged.dockerfile(retagged.context.variant("triton-*-amd64-efa"))

@@ -1,0 +1,28 @@
+"""A private store for buildah, with a base image made of this machine's own shell."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from support.images import Executable, write_layout
+
+PROGRAMS = ("sh", "cat", "cp", "ls", "mkdir", "sleep")
+
+
+def storage_conf(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / "storage.conf"
+    path.write_text(f'[storage]\ndriver = "vfs"\ngraphroot = "{folder}/graph"\nrunroot = "{folder}/run"\n')
+    return path
+
+
+def shell_layout(folder):
+    files = {"etc/passwd": "root:x:0:0::/root:/bin/sh\n"}
+    for name in PROGRAMS:
+        files[f"bin/{name}"] = Executable(Path(shutil.which(name)).read_bytes())
+        for library in re.findall(
+            r"(/\S+) \(", subprocess.check_output(["ldd", shutil.which(name)], text=True)
+        ):
+            files[library[1:]] = Executable(Path(library).read_bytes())
+    return write_layout(folder, [files], env=["PATH=/opt/venv/bin:/bin"], history=[{"created_by": "shell"}])
