@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from support.images import debian
-from support.projects import edit
+from support.projects import copy_shipped, edit
 from support.vendors import BASE, CPU, XPU, rules, serving
 
 from pinwright.baselines import Corpus, store
@@ -162,6 +162,21 @@ def test_pruning_keeps_the_files_of_a_second_manifest(vendors, baseline):
     second = vendors.corpus / "second.json"
     result = baseline("capture", CPU, "--manifest", second, "--prune-superseded")
     assert json.loads(result.stdout)["removed"] == []
+
+
+def test_the_shipped_project_renders_the_baseline_for_that_image_alone(vendors, pinwright, tmp_path):
+    root = copy_shipped(tmp_path / "shipped", locks=False)
+    edit(root / "context.yaml", "runtime_image: vllm/vllm-openai-cpu", f"runtime_image: {vendors.prefix}/cpu")
+    pinned = Project(root).context.variant(CPU)
+    image = vendors.publish(f"cpu:{pinned.from_image.tag}", BASE, serving(str(pinned.pins["vllm"].version)))
+    assert pinwright("--root", root, "baseline", "capture", "--from", image).exit_code == 0
+    project = Project(root)
+    stems = {each.id: stem for each in project.context.variants if (stem := each.text("baseline_sbom"))}
+    assert set(stems) == {CPU, "vllm-dev-cpu-amd64", "vllm-local-dev-cpu-amd64"}
+    assert re.search(
+        f'ARG BASELINE_SBOM_FILE="?{stems[CPU]}', project.dockerfile(project.context.variant(CPU))
+    )
+    assert [each.severity for each in baseline_findings(project)] == ["note"]
 
 
 def test_dynamos_context_gets_its_key_and_the_row_keeps_its_notes(vendors, baseline):

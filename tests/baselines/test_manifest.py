@@ -43,6 +43,7 @@ def test_a_row_is_found_under_any_spelling_in_a_file_saved_on_windows(tmp_path):
         ({}, "has a row on line 3 too"),
         ({"from_tag": 22.04}, "from_tag must be a string"),
         ({"from_tag": "a b"}, "not an image reference"),
+        ({"platform": "linux/\ud800"}, "not a platform"),
         ({"from_digest": "sha256:abc"}, "64 hex digits"),
         ({"baseline_sbom": "../../x.cdx.json"}, "with no folder"),
         ({"layer_prefix_check_skipped": "false"}, "true or false"),

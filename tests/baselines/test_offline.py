@@ -47,3 +47,10 @@ def test_the_context_must_name_the_baseline_of_the_row(vendors, baseline):
     [stale] = baseline_findings(Project(vendors.root))
     assert (stale.rule, stale.variants) == ("baseline-stale", (XPU,))
     assert "the manifest gives xpu@" in stale.message
+
+
+def test_check_refuses_a_broken_policy(pinwright, vendors):
+    edit(vendors.root / "compliance/policy/licenses.toml", "deny", "denny")
+    result = pinwright("--root", vendors.root, "check")
+    assert result.exit_code == 2
+    assert "licenses.toml:3: unknown key denny" in result.stderr

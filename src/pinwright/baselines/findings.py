@@ -11,7 +11,7 @@ from pinwright.baselines.manifest import Row, TaggedImage, context_image
 from pinwright.checks.vendor import vendor_findings
 from pinwright.context import CONTEXT_FILE, Variant
 from pinwright.context.plan import install_plan
-from pinwright.findings import Finding, Severity
+from pinwright.findings import Finding, Severity, by_variant
 
 DEFAULT_PLATFORM = "linux/amd64"
 _PRUNE = " --prune-superseded"
@@ -29,12 +29,10 @@ def recapture_command(row: Row) -> str:
     return capture_command(row.from_image, [row.platform], _PRUNE + skip)
 
 
-def merged(findings: Iterable[Finding]) -> list[Finding]:
+def merged(findings: Sequence[Finding]) -> list[Finding]:
     """Findings that differ in their variants alone become one."""
-    reach: dict[Finding, dict[str, None]] = defaultdict(dict)
-    for finding in findings:
-        reach[replace(finding, variants=())].update(dict.fromkeys(finding.variants))
-    return [replace(finding, variants=tuple(variants)) for finding, variants in reach.items()]
+    pairs = ((name, replace(finding, variants=())) for finding in findings for name in finding.variants)
+    return [*by_variant(pairs), *dict.fromkeys(finding for finding in findings if not finding.variants)]
 
 
 def shown_path(path: Path, root: Path | None) -> str:

@@ -240,4 +240,5 @@ def _validate(row: Row) -> None:
     for name in row.files:
         if not _FILE_NAME.fullmatch(name):
             raise PinwrightError(f"{name!r} must be a file name that ends in {SBOM_SUFFIX}, with no folder.")
-    Platform.parse(row.fields["platform"])
+    if not re.fullmatch(r"[\w/.-]+", row.platform, re.ASCII):
+        raise PinwrightError(f"{row.platform!r} is not a platform. Write it like linux/amd64.")

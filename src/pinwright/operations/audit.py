@@ -13,7 +13,7 @@ from pinwright.files import write_atomic
 from pinwright.findings import Finding, Severity
 from pinwright.image.platforms import Platform
 from pinwright.inventory.model import Inventory
-from pinwright.operations.baseline import open_corpus
+from pinwright.operations.baseline import open_corpus, own_policy
 from pinwright.operations.scan import load_inventory
 from pinwright.policy import POLICY_FILE, Policy, Waiver, load_policy
 from pinwright.project import Project
@@ -45,9 +45,8 @@ class AuditResult:
 def choose_policy(project: Project | None, given: Path | None = None) -> Policy:
     if given:
         return load_policy(given, str(given))
-    if project and (project.root / POLICY_FILE).exists():
-        return load_policy(project.root / POLICY_FILE, POLICY_FILE)
-    return load_policy(shipped_root() / POLICY_FILE, None)
+    own = own_policy(project) if project else None
+    return own or load_policy(shipped_root() / POLICY_FILE, None)
 
 
 def audit_build(
@@ -127,8 +126,8 @@ def _variant_boundary(project: Project, variant: Variant, inventory: Inventory) 
     if row:
         findings.append(missing_file(corpus, row, row.baseline_file, project.root))
     count = inventory.image.base_layers
-    instead = f"the image's own {plural(count, 'base layer')}" if count else None
-    done = f"what lies above {instead}" if instead else "the whole image"
+    instead = f"its own base ({plural(count, 'layer')})" if count else None
+    done = f"what the image adds to {instead}" if instead else "the whole image"
     message = f"There is no baseline, so {done} was audited. Run {command}."
     findings.append(Finding("baseline-absent", Severity.NOTE, None, message))
     return Boundary(above_base_layers(inventory), instead, findings)
