@@ -1,8 +1,7 @@
-import zipfile
-
 import pytest
 from support.history import CONTEXT, CPU, XPU, changed_ids, report_of, small_project
 from support.projects import copy_shipped, edit, write_project
+from support.wheels import Index
 
 from pinwright.project import Project
 
@@ -138,17 +137,9 @@ def test_on_dynamo_s_context_the_tag_is_the_pin(pinwright, dynamo_data, tmp_path
 class TestLocks:
     @pytest.fixture(autouse=True)
     def _locked(self, pinwright, root, tmp_path, monkeypatch):
-        releases = [("nixl", "1.4.1", "dep==1"), ("nixl", "1.5.0", "dep==2"), ("nixl", "1.6.0", "dep==9")]
-        for name, version, needs in [*releases, ("dep", "1", ""), ("dep", "2", ""), ("vllm", "0.32.0", "")]:
-            folder, info = tmp_path / "index" / name, f"{name}-{version}.dist-info"
-            folder.mkdir(parents=True, exist_ok=True)
-            wheel = folder / f"{name}-{version}-py3-none-any.whl"
-            with zipfile.ZipFile(wheel, "w") as archive:
-                metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-                archive.writestr(f"{info}/METADATA", metadata + (needs and f"Requires-Dist: {needs}\n"))
-            with (folder / "index.html").open("a") as page:
-                page.write(f'<a href="{wheel.name}">{wheel.name}</a>\n')
-        monkeypatch.setenv("UV_DEFAULT_INDEX", (tmp_path / "index").as_uri())
+        index = Index(tmp_path / "index").add("dep", "1").add("dep", "2").add("vllm", "0.32.0")
+        index.add("nixl", "1.4.1", "dep==1").add("nixl", "1.5.0", "dep==2").add("nixl", "1.6.0", "dep==9")
+        monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)
         monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
         edit(root / "context.yaml", "  runtime_image: vendor/cuda\n", "")
         assert pinwright("--root", root, "lock").exit_code == 0

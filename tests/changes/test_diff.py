@@ -88,6 +88,7 @@ def test_a_template_is_the_cause_only_where_it_had_an_effect(diff, root):
 COPIED = {
     "edited": lambda folder: (folder / "setup.sh").write_text("false\n"),
     "untracked": lambda folder: (folder / "né w.sh").write_text("true\n"),
+    "latin-1 name": lambda folder: (folder / os.fsdecode(b"n\xe9.sh")).touch(),
     "deleted": lambda folder: (folder / "setup.sh").unlink(),
     "executable": lambda folder: (folder / "setup.sh").chmod(0o755),
     "dockerignored": lambda folder: (folder.parents[1] / ".dockerignore").write_text("**/*.sh\n"),
@@ -229,3 +230,11 @@ def test_dynamo_s_contexts_move_xpu_and_cpu(pinwright, dynamo_data, tmp_path):
     assert all(pair == ["v0.32.0", "v0.33.0"] for pair in moved.values())
     text = pinwright("--root", new, "diff", dynamo_data / "context-6ac2957d.yaml").stdout
     assert any("vllm v0.32.0 → v0.33.0" in line and "on xpu and cpu" in line for line in text.splitlines())
+
+
+def test_an_error_in_a_template_that_both_sides_share_names_its_own_side(diff, root):
+    edit(root / "templates/devices/xpu.j2", "/opt/", "{{ late }}")
+    start = commit(root.parent)
+    assert f"{root}/templates/devices/xpu.j2:1:" in diff().stderr
+    edit(root / "context.yaml", "unused", "late")
+    assert f"{start[:12]}:templates/devices/xpu.j2:1:" in report_of(diff())["notes"][0]

@@ -71,13 +71,10 @@ def random_selectors(rng, variants):
     ]
 
 
-def splits_twins(variants, selected):
-    chosen = {variant.id for variant in selected}
-    return any((v.id in chosen) != (v.id.removesuffix("-efa") in chosen) for v in variants) or any(
-        v.efa and v.id in chosen and w.efa and w.id not in chosen and w.id.replace(w.arch, v.arch) == v.id
-        for v in variants
-        for w in variants
-    )
+def twins_differ(variants, wanted):
+    """The one thing that a scope cannot say: efa outranks the architectures."""
+    values = {(v.framework, v.device, v.target, v.arch): wanted[v.id] for v in variants if v.efa}
+    return any(values.get((*cell[:3], "arm64"), value) != value for cell, value in values.items())
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -89,17 +86,19 @@ def test_bump_changes_the_selected_variants_and_no_others(seed):
     holders = [variant for variant in context.select(selectors) if "a" in variant.pins]
     if not holders:
         version = None
+    before = yaml.safe_load(text)
+    wanted = {v.id: version if v in holders else resolve(before, v, "a_ref") for v in context.variants}
     try:
         edited, _ = bump_text(text, PATH, [("a", version)], selectors, rng.random() < 0.3)
     except PinwrightError:
-        if splits_twins(context.variants, holders):
+        if twins_differ(context.variants, wanted):
             return
         raise
-    before, after = yaml.safe_load(text), yaml.safe_load(edited)
+    after = yaml.safe_load(edited)
     for variant in context.variants:
-        for key in KEYS:
-            wanted = version if key == "a_ref" and variant in holders else resolve(before, variant, key)
-            assert resolve(after, variant, key) == wanted, (variant.id, key)
+        assert resolve(after, variant, "a_ref") == wanted[variant.id], variant.id
+        for key in KEYS[1:]:
+            assert resolve(after, variant, key) == resolve(before, variant, key), (variant.id, key)
     if not holders:
         assert edited == text
 

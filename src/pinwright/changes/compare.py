@@ -5,6 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+from click import format_filename
+
 from pinwright.changes.model import Change, Diff
 from pinwright.changes.paths import DockerIgnore
 from pinwright.changes.states import States, without_scratch
@@ -34,8 +36,6 @@ class _Comparison:
         self._renders = self._old.has_templates and self._new.has_templates
         self._any_value_counts = self._new.context.is_dynamo or not self._renders
         self._edited_templates = set(_differences(_templates(self._old.root), _templates(self._new.root)))
-        if self._renders and not self._edited_templates:
-            self._old.renderer = self._new.renderer  # compiling the templates takes longer than using them
         self._ignores = DockerIgnore(self._old.root), DockerIgnore(self._new.root)
         self._copied = cache(self._copied_differences)
         self._lock_versions = cache(_lock_differences)
@@ -63,7 +63,9 @@ class _Comparison:
         if templates and (values or files) and self._with_old_templates(new) == dockerfiles[1]:
             templates = []
         paths = [f"{TEMPLATES}/{name}" for name in templates]
-        return Change(old, new, values, pins, paths, sorted(files), lock or {}, dockerfiles)
+        return Change(
+            old, new, values, pins, paths, sorted(map(format_filename, files)), lock or {}, dockerfiles
+        )
 
     def notes(self) -> list[str]:
         notes = list(self._new.context.notes)
@@ -77,7 +79,9 @@ class _Comparison:
         if self._states.unversioned:
             names = sorted({name for source in self._sources for name in self._states.new_files(source)})
             if ignored := self._states.unversioned([n for n in names if not self._ignores[1].hides(n)]):
-                listed = ", ".join(ignored[:3]) + (f" and {len(ignored) - 3} more" if ignored[3:] else "")
+                listed = ", ".join(map(format_filename, ignored[:3])) + (
+                    f" and {len(ignored) - 3} more" if ignored[3:] else ""
+                )
                 notes.append(f"Builds copy files that git ignores, which were not compared: {listed}.")
         return notes
 

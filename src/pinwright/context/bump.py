@@ -21,7 +21,7 @@ from pinwright.context.pins import (
 )
 from pinwright.context.variant import Variant
 from pinwright.errors import PinwrightError, did_you_mean
-from pinwright.findings import Finding, Severity
+from pinwright.findings import Finding, Severity, by_variant
 from pinwright.yamlsource import Node
 
 _GIT_REF = re.compile(r"\w[\w.+/-]*", re.ASCII)
@@ -39,7 +39,7 @@ def bump_text(
     text = set_values(text, path, wanted)
     for key in wanted if pruning else ():
         text = prune(text, path, key, {variant.id for variant in plan.selected})
-    return text, plan.findings()
+    return text, by_variant(plan.remarks)
 
 
 class _Plan:
@@ -47,7 +47,7 @@ class _Plan:
         self._context, self.selected = context, selected
         self.pin_values: dict[str, dict[str, str | None]] = {}
         self.image_values: dict[str, dict[str, str | None]] = defaultdict(dict)
-        self._remarks: dict[tuple[str, Severity, str, str], dict[str, None]] = defaultdict(dict)
+        self.remarks: list[tuple[str, Finding]] = []
 
     def move(self, component: Component, version: str | None) -> None:
         if component.key in self.pin_values:
@@ -69,9 +69,6 @@ class _Plan:
                 self._remark("unverifiable-pin", Severity.WARNING, component.name, message, variant)
         followers = [variant for variant in holders if variant.framework == component.name]
         self._move_tags(followers, pins)
-
-    def findings(self) -> list[Finding]:
-        return [Finding(*remark, variants=tuple(names)) for remark, names in self._remarks.items()]
 
     def _newcomers(self, component: Component) -> list[Variant]:
         """A target that sets the key to null, as `base` does, is left out unless nothing else is selected."""
@@ -134,7 +131,7 @@ class _Plan:
             self._remark("baseline-stale", Severity.NOTE, variant.framework, message, variant)
 
     def _remark(self, rule: str, severity: Severity, package: str, message: str, variant: Variant) -> None:
-        self._remarks[rule, severity, package, message][variant.id] = None
+        self.remarks.append((variant.id, Finding(rule, severity, package, message)))
 
 
 def _component(context: Context, name: str) -> Component:

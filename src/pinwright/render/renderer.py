@@ -4,7 +4,8 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from types import CodeType
+from typing import Any, ClassVar
 
 import jinja2
 from jinja2 import nodes
@@ -49,6 +50,22 @@ class _Environment(ImmutableSandboxedEnvironment):
     """Sandboxed, because `diff` renders the templates of a branch that nobody has reviewed yet."""
 
     requested: set[str]
+    _compiled: ClassVar[dict[tuple[str, str], CodeType]] = {}  # by source and name
+    _verdicts: ClassVar[dict[tuple[type, str], bool]] = {}
+
+    def compile(self, source: Any, name: Any = None, filename: Any = None, *more: Any, **named: Any) -> Any:
+        """The two sides of a diff share most of their templates' text."""
+        if more or named or not filename:
+            return super().compile(source, name, filename, *more, **named)
+        if (source, name) not in self._compiled:
+            self._compiled[source, name] = super().compile(source, name, filename)
+        return self._compiled[source, name].replace(co_filename=filename)
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        """The sandbox judges by type and name alone, and slowly."""
+        if (key := (type(obj), attr)) not in self._verdicts:
+            self._verdicts[key] = super().is_safe_attribute(obj, attr, value)
+        return self._verdicts[key]
 
     def get_template(self, name: Any, parent: str | None = None, globals: Any = None) -> jinja2.Template:
         self.requested.add(str(name))
