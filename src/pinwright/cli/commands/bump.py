@@ -1,24 +1,19 @@
 import click
 
+from pinwright.cli.changes import patch_option, selector_option
 from pinwright.cli.output import annotate, format_option, log
-from pinwright.cli.project import complete_variant, open_project
+from pinwright.cli.project import open_project
 from pinwright.findings import has_errors
 
 
 @click.command("bump")
 @click.argument("words", nargs=-1, required=True, metavar="COMPONENT VERSION [COMPONENT VERSION]...")
-@click.option(
-    "--only",
-    multiple=True,
-    metavar="SEL",
-    shell_complete=complete_variant,
-    help="Change these variants and no others. May be repeated.",
-)
+@selector_option("--only", "Change these variants and no others.")
 @click.option("--unset", is_flag=True, help="Drop the pins of the named components. Takes no versions.")
 @click.option("--prune", is_flag=True, help="Remove the selection's overrides that equal the wider value.")
 @click.option("--no-lock", is_flag=True, help="Leave the locks as they are.")
 @click.option("--dry-run", is_flag=True, help="Show the result and write nothing.")
-@click.option("--patch", is_flag=True, help="Show each distinct Dockerfile patch once.")
+@patch_option()
 @format_option("markdown")
 def command(
     words: tuple[str, ...],

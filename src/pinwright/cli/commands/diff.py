@@ -1,19 +1,14 @@
 import click
 
+from pinwright.cli.changes import patch_option, selector_option
 from pinwright.cli.output import annotate, format_option
-from pinwright.cli.project import complete_variant, open_project
+from pinwright.cli.project import open_project
 
 
 @click.command("diff")
 @click.argument("other", metavar="[REF_OR_DIR]", default="HEAD")
-@click.option(
-    "--expect",
-    multiple=True,
-    metavar="SEL",
-    shell_complete=complete_variant,
-    help="Exit 1 if a variant outside these changed. May be repeated.",
-)
-@click.option("--patch", is_flag=True, help="Show each distinct Dockerfile patch once.")
+@selector_option("--expect", "Exit 1 if a variant outside these changed.")
+@patch_option()
 @format_option("markdown")
 def command(other: str, expect: tuple[str, ...], patch: bool, output_format: str) -> None:
     """Show which variants a change reaches, and why.
