@@ -110,7 +110,7 @@ shared:
     source_builds: null
   wheel_builder:
     source_builds: [ucx, nixl]
-    omit:
+    omit: &no_torch
       - {requirement: torch, reason: This image builds NIXL and does not run it.}
     smoke_skip: [nixl-agent]
   dev: &dev
@@ -131,6 +131,15 @@ vllm:
   # No ai-dynamo release supports this vLLM yet. With dynamo_version set, its extra must agree with vllm_ref.
   extras: ["ai-dynamo[vllm]"]
   replaceable_packages: [accelerate, safetensors] # vllm-omni needs its own versions of these
+  omit:
+    - &opencv {requirement: opencv-python, reason: It would overwrite cv2 of opencv-python-headless and needs X11.}
+  overlaps:
+    - packages: [flashinfer-python, torch-c-dlpack-ext]
+      paths: [build_backend.py]
+      reason: Both ship a build script that nothing imports.
+    - packages: [nixl-cu12, nixl-cu13]
+      paths: ["*/bin/*"]
+      reason: Those are NIXL's example programs.
   cuda13.0:
     runtime_image: vllm/vllm-openai
     nixl_ucx_ref: v1.23.0 # what NIXL's wheel bundles
@@ -144,16 +153,13 @@ vllm:
     nixl_ucx_ref: v1.23.0-rc1
     venv: /opt/venv
     omit:
+      - *opencv
       - {requirement: triton, reason: It would overwrite the files of triton-xpu.}
     xpu_index_url: https://download.pytorch.org/whl/xpu
     # Without a version, an override keeps the one that the vendor installed.
     override:
       - {requirement: oneccl, reason: The image ships another release than its torch declares.}
       - {requirement: intel-sycl-rt, reason: The image ships another release than its torch declares.}
-    wheel_builder:
-      omit:
-        - {requirement: torch, reason: This image builds NIXL and does not run it.}
-      override: null
   cpu:
     runtime_image: vllm/vllm-openai-cpu
     nixl_ucx_ref: v1.23.0-rc1
@@ -171,6 +177,7 @@ vllm:
     purge_packages: null
     apt_packages: [gcc, libc6-dev, libgomp1, libnuma1, python3-dev] # Triton compiles kernels at run time
   wheel_builder:
+    omit: *no_torch
     runtime_image: null
     vllm_ref: null
     vllm_omni_ref: null

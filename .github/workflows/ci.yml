@@ -20,5 +20,6 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
+      - uses: mamba-org/setup-micromamba@v2
       # As root, because it installs system packages and builds images.
       - run: sudo --preserve-env env "PATH=$PATH" bash .ci/run

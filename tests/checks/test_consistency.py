@@ -67,6 +67,9 @@ def test_two_owners_of_one_file(verify):
     assert "ep/x.so" in only(verify("", first, second), "error", "file-clash")
     assert only(verify("", first, second, {"x": ""}, base_layers=2), "warning", "file-clash")
     assert verify("overlaps: [{packages: [b, a], reason: Known.}]", first, second).exit_code == 0
+    assert (
+        verify("overlaps: [{packages: [b, a], paths: [bin/*], reason: Known.}]", first, second).exit_code == 1
+    )
 
 
 def test_what_could_not_be_checked_is_said(verify):

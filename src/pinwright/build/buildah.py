@@ -2,17 +2,20 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from pinwright.build import loopback
 from pinwright.build.engine import BuildRequest, Outcome, is_loopback, reporting_signals
 from pinwright.build.process import capture, output_of, stream
 
 
-def _confined(*namespaces: str) -> list[str]:
+def _confined(offline: bool = False) -> list[str]:
     """Its own mounts and processes, so that all of both go when it is stopped."""
     as_root = [] if os.geteuid() == 0 else ["buildah", "unshare", "--"]
-    return [*as_root, "unshare", "--mount-proc", "--pid", "--kill-child", *namespaces, "buildah"]
+    network = ["--net", sys.executable, "-I", loopback.__file__] if offline else []
+    return [*as_root, "unshare", "--mount-proc", "--pid", "--kill-child", *network, "buildah"]
 
 
 def _plain_http(image: str) -> list[str]:
@@ -57,7 +60,7 @@ class _Container:
         return False  # a chroot has no hook that would bring a GPU's driver in
 
     def run(self, command: Sequence[str], seconds: float, device: str | None) -> Outcome:
-        run = [*_confined("--net"), "run", "--isolation", "chroot", "--terminal=false", self._name, "--"]
+        run = [*_confined(offline=True), "run", "--isolation", "chroot", "--terminal=false", self._name, "--"]
         outcome = capture([*run, *reporting_signals(command)], seconds)
         own_lines = ("subprocess exited ", "Error: exit status ")
         stderr = "".join(line for line in outcome.stderr.splitlines(True) if not line.startswith(own_lines))

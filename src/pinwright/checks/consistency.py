@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from pinwright.checks.environment import located, python_in_use, versions_of
 from pinwright.context import Variant
-from pinwright.context.plan import InstallPlan, install_plan
+from pinwright.context.plan import InstallPlan, Overlap, install_plan
 from pinwright.findings import Finding, Severity
 from pinwright.inventory.model import FileClash, Inventory, Package
 from pinwright.requirements import Declared, declared_by, marker_environment, meets
@@ -89,16 +90,19 @@ def _unmet(image: _Image, name: str, package: Package, needed: Declared, found: 
 
 def _clash(variant: Variant, image: _Image, clash: FileClash) -> Finding:
     first, second = pair = clash.distributions
-    message = (
-        f"{first} and {second} record different contents for {len(clash.paths)} of their files, such as "
-        f"{clash.paths[0]}, so the one installed last wins."
+    built = (frozenset(variant.components[name].python_packages) for name in image.plan.source_builds)
+    rebuilt = (
+        Overlap(packages, ("*",), "The source build replaces the index's wheel.") for packages in built
     )
-    reasons = [reason for packages, reason in image.plan.overlaps if set(pair) <= packages]
-    for built in image.plan.source_builds:
-        if set(pair) <= set(variant.components[built].python_packages):
-            reasons.append(f"The source build of {built} replaces the files of the index's wheel.")
-    if reasons:
-        return Finding("file-clash", Severity.NOTE, first, f"{message} {reasons[0]}")
+    allowed = [overlap for overlap in (*image.plan.overlaps, *rebuilt) if set(pair) <= overlap.packages]
+    globs = [glob for overlap in allowed for glob in overlap.paths]
+    unexplained = [path for path in clash.paths if not any(fnmatchcase(path, glob) for glob in globs)]
+    message = (
+        f"{first} and {second} record different contents for {_some(unexplained or clash.paths)}, "
+        "so the one installed last wins."
+    )
+    if not unexplained:
+        return Finding("file-clash", Severity.NOTE, first, f"{message} {allowed[0].reason}")
     vendors = all(map(image.is_vendors, pair))
     remedy = "" if vendors else " `omit` one, or list the pair under `overlaps` with a reason."
     return _by_blame("file-clash", first, message + remedy, vendors)

@@ -31,7 +31,7 @@ COMPONENTS = {
 
 _DEVICE = re.compile(r"(cuda|rocm)[\d.]+|xpu|cpu")
 # Dynamo prefixes these targets' keys; pinwright's checks look for the plain names in a target scope.
-_TARGET_KEYS = {
+TARGET_KEYS = {
     "frontend": {"frontend_baseline_sbom": "baseline_sbom"},
     "planner": {
         "planner_runtime_image": "runtime_image",
@@ -75,7 +75,7 @@ def _cells(framework: str, device: str) -> list[Cell]:
     targets = ["runtime", "dev", "local-dev", "wheel_builder", "base"]
     xeon = (framework, device) == ("sglang", "cpu")
     if framework == DYNAMO:
-        targets += _TARGET_KEYS
+        targets += TARGET_KEYS
     elif framework == "triton":
         targets = ["runtime"]
     elif xeon:
@@ -101,7 +101,7 @@ def _derive_framework_pins(scopes: Scopes) -> None:
 
 def _derive_target_images(scopes: Scopes) -> None:
     section = scopes.get((DYNAMO,), {})
-    for target, keys in _TARGET_KEYS.items():
+    for target, keys in TARGET_KEYS.items():
         for theirs in keys.keys() & section.keys():
             _derive(scopes, (DYNAMO, target), keys[theirs], section[theirs].node)
     if (image := section.get("frontend_image")) and isinstance(image.value, str) and ":" in image.value:

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import TypeAlias
 
-from pinwright.context.dynamo import _TARGET_KEYS, DYNAMO
+from pinwright.context.dynamo import TARGET_KEYS, DYNAMO
 from pinwright.context.edit_scopes import Move, best_moves, reach
 from pinwright.context.edit_text import Document, Keys
 from pinwright.context.loader import parse_context
@@ -110,7 +110,7 @@ class _Editor:
     ) -> tuple[Keys, str | None]:
         """Dynamo writes the frontend's and the planner's keys in its own section, with a prefix."""
         if self.context.is_dynamo and scope[:-1] == (DYNAMO,) and not document.has((*scope, key)):
-            if (prefixed := f"{scope[1]}_{key}") in _TARGET_KEYS.get(scope[1], ()):
+            if (prefixed := f"{scope[1]}_{key}") in TARGET_KEYS.get(scope[1], ()):
                 return (DYNAMO, prefixed), value
             image = self.context.scopes.get(scope, {}).get("runtime_image")
             if (scope[1], key) == ("frontend", "runtime_image_tag") and image and value:
@@ -130,7 +130,7 @@ def _linked_keys(context: Context, keys: Collection[str]) -> set[str]:
     """The keys of a Dynamo context that are other spellings of these, or are derived from them."""
     if not context.is_dynamo:
         return set()
-    linked = {theirs for names in _TARGET_KEYS.values() for theirs, ours in names.items() if ours in keys}
+    linked = {theirs for names in TARGET_KEYS.values() for theirs, ours in names.items() if ours in keys}
     if "runtime_image_tag" in keys:
         frameworks = {cell.framework for cell in context.cells} & context.components.keys()
         linked |= {"frontend_image", *(context.components[name].key for name in frameworks)}

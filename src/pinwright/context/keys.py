@@ -25,7 +25,7 @@ KEYS = {
     "heavy_packages": "Globs of the packages in a lock's first layer.",
     "wheels_only": "Packages that are never built from source.",
     "held_for": "Pins that exist only to avoid an advisory, each with `component` and `advisory`.",
-    "overlaps": "Pairs of `packages` that may own the same files, each with a `reason`.",
+    "overlaps": "`packages` that may own the same files, or those in `paths`, each with a `reason`.",
     "models": "The models that the image claims to serve.",
     "smoke": "Checks that run inside the image.",
     "smoke_extra": "More checks, on top of `smoke`.",

@@ -34,6 +34,15 @@ class Wanted:
 
 
 @dataclass(frozen=True)
+class Overlap:
+    """Packages that may own the same files."""
+
+    packages: frozenset[str]
+    paths: tuple[str, ...]  # globs
+    reason: str
+
+
+@dataclass(frozen=True)
 class InstallPlan:
     on_vendor_image: bool  # packages are added to an environment that the vendor filled
     vendor_ships: tuple[str, ...]  # component names
@@ -43,7 +52,7 @@ class InstallPlan:
     extras: dict[str, tuple[str, ...]]
     omit: tuple[Wanted, ...]
     override: tuple[Wanted, ...]
-    overlaps: tuple[tuple[frozenset[str], str], ...]  # packages that may share files, and why
+    overlaps: tuple[Overlap, ...]
 
 
 def install_plan(variant: Variant) -> InstallPlan:
@@ -110,13 +119,14 @@ def _breaks(variant: Variant, key: str) -> tuple[Wanted, ...]:
     )
 
 
-def _overlaps(variant: Variant) -> tuple[tuple[frozenset[str], str], ...]:
+def _overlaps(variant: Variant) -> tuple[Overlap, ...]:
     return tuple(
-        (
+        Overlap(
             frozenset(map(canonicalize_name, texts_of(entry["packages"], "packages", variant.path))),
+            texts_of(entry.get("paths"), "paths", variant.path) or ("*",),
             text_of(entry["reason"], "reason", variant.path),
         )
-        for entry in variant.records("overlaps", ("packages", "reason"))
+        for entry in variant.records("overlaps", ("packages", "reason"), ("paths",))
     )
 
 

@@ -49,7 +49,7 @@ _SHAPES: dict[str, Schema] = {
     "fresh_venv": _FLAG,
     "omit": _BREAKS,
     "override": _BREAKS,
-    "overlaps": _list(_record(("packages", "reason"), packages=_WORDS, reason=_TEXT)),
+    "overlaps": _list(_record(("packages", "reason"), packages=_WORDS, paths=_WORDS, reason=_TEXT)),
     "held_for": _list(_record(("component", "advisory"), **_texts("component", "advisory"))),
     "models": _list({"anyOf": [{"type": "string"}, _MODEL]}),
     "smoke": _CHECKS,

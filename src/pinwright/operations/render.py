@@ -50,7 +50,8 @@ def render_files(
     folder = folder or project.root / RENDERED
     files = {folder / ("rendered.Dockerfile" if short_name else name): text for name, text in texts.items()}
     for path, text in files.items():
-        write_atomic(path, text)
+        if not path.is_file() or path.read_bytes() != text.encode():  # keeps its time, for make and editors
+            write_atomic(path, text)
     return files
 
 

@@ -125,7 +125,6 @@ class Renderer:
 
     def _names(self, variant: Variant, lock: str | None) -> dict[str, object]:
         values = {key: self._value(variant, key, found) for key, found in variant.definitions.items()}
-        images = [image for prefix in ("base_image", "runtime_image") if (image := variant.image(prefix))]
         return {
             **values,
             "framework": variant.framework,
@@ -136,7 +135,7 @@ class Renderer:
             "arch": variant.arch,
             "efa": variant.efa,
             "pins": {name: values[pin.component.key] for name, pin in variant.pins.items()},
-            "pinwright": _Facts(variant.id, install_plan(variant), images, lock),
+            "pinwright": _Facts(variant.id, install_plan(variant), variant.images, lock),
         }
 
     def _value(self, variant: Variant, key: str, found: Definition) -> object:
