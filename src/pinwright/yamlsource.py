@@ -18,6 +18,13 @@ MAX_BYTES = 1 * MIB
 MAX_DEPTH = 32
 MAX_NODES = 200_000  # with every alias expanded
 
+_USUAL_CAUSES = {
+    "\t": "there is a tab here. Indent with spaces",
+    "\u00a0": "there is a no-break space on this line or the one above. Type a plain space",
+    "```": "there is a Markdown fence here. Remove it",
+    "<<<<<<<": "there is a merge conflict here. Resolve it",
+}
+
 Value: TypeAlias = "str | bool | list[Value] | dict[str, Value] | None"
 
 
@@ -49,8 +56,9 @@ def parse_yaml(text: str, path: Path) -> Node:
         return _Composer(yaml.parse(text, Loader=yaml.CSafeLoader), path).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        has_tab = any("\t" in found for found in text.splitlines()[line : line + 1])
-        cause = "this line has a tab. Indent with spaces" if has_tab else error.problem
+        # The parser may notice a fault one line late.
+        near = "".join(text.splitlines()[max(line - 1, 0) : line + 1])
+        cause = next((cause for sign, cause in _USUAL_CAUSES.items() if sign in near), error.problem)
         raise PinwrightError(f"not valid YAML: {cause}.", path, line + 1) from error
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1

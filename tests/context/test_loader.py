@@ -107,6 +107,8 @@ BOMB = "x-a0: &a0 [x, x]\n" + "".join(f"x-a{n}: &a{n} [{f'*a{n - 1}, ' * 9}x]\n"
         ("vllm:\n  dev:\n    xpu: {a: b}", 10, "Nest device, then target"),
         ("vllm:\n  xpu: 1", 9, "must be a mapping"),
         ("vllm:\n\ta: b", 9, "tab"),
+        ("vllm:\n  a:\u00a0b\n  c: d", 10, "no-break space"),
+        ("```", 8, "Markdown fence"),
         ("vllm:\n  vllm_ref: [a]", 9, "the pin vllm_ref must be text"),
         ("vllm:\n  vllm_ref: !=1.0", 9, "quotes"),
         ("vllm:\n  arch: arm64", 9, "a name that pinwright gives templates"),
