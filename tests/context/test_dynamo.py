@@ -27,3 +27,8 @@ def test_check_skips_template_rules_with_a_note(pinwright, dynamo_data, tmp_path
     result = pinwright("--root", dynamo_folder(dynamo_data, tmp_path), "check", "--format", "json")
     assert any("templates" in each["message"] for each in findings_of(result, "note", "skipped"))
     assert any("v0.27.1" in each["message"] for each in findings_of(result, "error"))
+
+
+def test_lock_leaves_nothing_in_dynamos_folder(pinwright, dynamo_data, tmp_path):
+    assert pinwright("--root", dynamo_folder(dynamo_data, tmp_path), "lock").exit_code == 2
+    assert not (tmp_path / "container").exists()

@@ -35,7 +35,7 @@ class Credentials:
 
 def find_credentials(reference: RegistryReference) -> Credentials | None:
     for path in _config_files():
-        if path.is_file():
+        if os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises below root's /run/containers)
             with reading(str(path)):
                 found = _from_config(json.loads(read_text(path, MAX_DOCUMENT).strip() or "{}"), reference)
             if found:

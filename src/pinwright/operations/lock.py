@@ -26,6 +26,11 @@ def update_locks(
     """Resolves, but writes nothing. A conflict is an error finding, and that variant's lock stays."""
     from pinwright.lock.resolve import ConflictError, resolve
 
+    if project.context.is_dynamo:
+        message = (
+            "is Dynamo's, whose templates read no lock. `pinwright init DIR` writes a project that does."
+        )
+        raise PinwrightError(message, project.context.path)
     corpus = Corpus(project.root / CORPUS_FOLDER)
     kept = {} if upgrade or upgrade_packages else {lock.inputs: lock.body for lock in project.locks.values()}
     outcomes: dict[str, Resolved | Finding] = {
