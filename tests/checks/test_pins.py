@@ -100,3 +100,11 @@ def test_the_real_tensorrt_llm_sbom(pinwright, repository, dynamo_data):
     assert "1.3.0rc22" in findings_of(pinwright(*command), "error", "pin-mismatch")[0]["message"]
     result = pinwright(*command, "--set", "trtllm_ref=1.3.0rc22", "--set", "nixl_ucx_ref=v1.22.0")
     assert "not checkable" in only(result, "error", "pin-not-checkable")
+
+
+def test_audit_takes_the_variant_from_the_images_label(verify, pinwright, tmp_path):
+    verify("vllm_ref: 2.0", dist_info("vllm", "1.0"), labels={"io.pinwright.variant": VARIANT})
+    pinwright("sbom", verify.image, "-o", sbom := tmp_path / "sbom.json")
+    assert only(
+        pinwright("--root", tmp_path / "p", "audit", sbom, "--format", "json"), "error", "pin-mismatch"
+    )

@@ -56,6 +56,16 @@ def test_containers_storage(store, program, monkeypatch, engine):
         scan_image(f"containers-storage:{store[1]}localhost/absent")
 
 
+def test_after_a_small_change_buildah_hands_over_only_the_new_layer(store, program, monkeypatch, tmp_path):
+    program("buildah")
+    assert_is_the_sample(f"containers-storage:{store[1]}{NAME}")
+    changed = f"containers-storage:{store[1]}localhost/sample:2"
+    layout = write_layout(tmp_path / "changed", [*LAYERS, dist_info("c", "3")])
+    subprocess.run([program("skopeo"), "--insecure-policy", "copy", f"oci:{layout}", changed], check=True)
+    monkeypatch.setattr(ExportedImage, "read_layers", None)
+    assert [package.name for package in scan_image(changed).packages] == ["a", "b", "c"]
+
+
 def test_the_docker_api(store, program, monkeypatch):
     folder, _ = store
     socket, log = folder / "api.sock", folder / "log"

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import TypeAlias
 
-from pinwright.context.dynamo import TARGET_KEYS, DYNAMO
+from pinwright.context.dynamo import DYNAMO, TARGET_KEYS
 from pinwright.context.edit_scopes import Move, best_moves, reach
 from pinwright.context.edit_text import Document, Keys
 from pinwright.context.loader import parse_context

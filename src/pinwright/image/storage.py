@@ -6,14 +6,16 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Collection, Generator, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 from pinwright.errors import PinwrightError
 from pinwright.image.documents import Config, checked_digest, collect, reading
 from pinwright.image.export import ExportedImage, from_inspection
-from pinwright.image.model import Image
+from pinwright.image.local import open_source as open_layout
+from pinwright.image.model import Advance, Consumer, Image, Result
 from pinwright.image.platforms import Platform
 from pinwright.image.streams import CHUNK
 
@@ -41,9 +43,41 @@ def _through_buildah(buildah: list[str], name: str) -> Image:
         config = Config.parse(details["Config"].encode())
         image_id = details["FromImageID"]
         digest = checked_digest(f"sha256:{image_id}")
-    push = [*buildah, "push", "--quiet", "--disable-compression", image_id, "docker-archive:/dev/stdout"]
-    found = str(config.platform) if config.platform else None
-    return ExportedImage(name, digest, found, config.diff_ids, partial(_output, push), config)
+    return _BuildahImage(
+        name, digest, config, [*buildah, "push", "--quiet", "--disable-compression", image_id]
+    )
+
+
+class _BuildahImage(ExportedImage):
+    def __init__(self, name: str, digest: str, config: Config, push: list[str]) -> None:
+        platform = str(config.platform) if config.platform else None
+        export = partial(_output, [*push, "docker-archive:/dev/stdout"])
+        super().__init__(name, digest, platform, config.diff_ids, export, config)
+        self._push = push
+
+    def read_layers(
+        self, digests: Collection[str], consume: Consumer[Result], advance: Advance
+    ) -> Iterator[tuple[str, Result]]:
+        """After a small change, exporting every layer would be nearly all of the scan.
+
+        buildah leaves out the blobs that a layout has, so empty files stand in for the known ones.
+        """
+        if not digests or len(digests) > len(self.diff_ids) / 2:
+            yield from super().read_layers(digests, consume, advance)
+            return
+        with tempfile.TemporaryDirectory(prefix="pinwright-layers-") as layout:
+            (blobs := Path(layout, "blobs/sha256")).mkdir(parents=True)
+            for known in set(self.diff_ids) - set(digests):
+                (blobs / known.partition(":")[2]).touch()
+            collect(_output([*self._push, f"oci:{layout}"]))
+            with open_layout(layout, None) as image:
+                wanted = {
+                    layer.digest: diff_id
+                    for layer, diff_id in zip(image.layers, self.diff_ids, strict=True)
+                    if diff_id in digests
+                }
+                for digest, result in image.read_layers(wanted, consume, advance):
+                    yield wanted[digest], result
 
 
 def _through_podman(podman: list[str], name: str) -> Image:

@@ -34,6 +34,7 @@ def assemble(image: Image, settings: Settings, summaries: Mapping[str, Sequence[
             settings.base_layers,
             survey.os,
             settings.created,
+            settings.variant,
         ),
         _in_order(survey.packages),
         survey.python,

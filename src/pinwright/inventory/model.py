@@ -8,6 +8,7 @@ from packaging.utils import canonicalize_name
 
 # The templates set this label first thing on a vendor's image, which dates it in the image's history.
 BASE_LABEL = "io.pinwright.base"
+VARIANT_LABEL = "io.pinwright.variant"
 
 
 class Presence(StrEnum):
@@ -97,6 +98,7 @@ class ImageInfo:
     base_layers: int | None = None  # how many precede the last BASE_LABEL in the history
     os: OperatingSystem | None = None
     created: str | None = None  # RFC 3339, from the image's configuration
+    variant: str | None = None  # what its label says that it was built as
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple, Self
 
 from pinwright.image.documents import Config
-from pinwright.inventory.model import BASE_LABEL
+from pinwright.inventory.model import BASE_LABEL, VARIANT_LABEL
 
 _VARIABLES = ("PATH", "PYTHONPATH", "PYTHONNOUSERSITE", "PYTHONUSERBASE", "HOME")
 _SETS_BASE_LABEL = re.compile(rf'(?:^|#\(nop\)) *LABEL (?:.* )?"?{re.escape(BASE_LABEL)}"?[= ]')
@@ -15,11 +15,12 @@ class Settings(NamedTuple):
     user: str
     created: str | None
     base_layers: int | None
+    variant: str | None
 
     @classmethod
     def of(cls, config: Config) -> Self:
         env = {name: config.env[name] for name in _VARIABLES if name in config.env}
-        return cls(env, config.user, config.created, _base_layers(config))
+        return cls(env, config.user, config.created, _base_layers(config), config.labels.get(VARIANT_LABEL))
 
 
 def _base_layers(config: Config) -> int | None:

@@ -63,7 +63,7 @@ def audit_image(project: Project | None, image_or_sbom: str, options: AuditOptio
     if variant and options.platform:
         Platform.parse(options.platform).require_of(variant.platform, variant.id)
     inventory = load_inventory(image_or_sbom, variant.platform if variant else options.platform)
-    variant = variant or _variant_in_tag(project, inventory)
+    variant = variant or _variant_built(project, inventory)
     result = audit(inventory, _boundary(project, variant, inventory, options), policy)
     pins: list[PinResult] = hold_pins(variant, inventory) if variant else []
     unused = unused_waivers(result.verdicts, policy) if policy.file else []
@@ -88,10 +88,10 @@ def audit_image(project: Project | None, image_or_sbom: str, options: AuditOptio
     return AuditResult(result, unused, list(files))
 
 
-def _variant_in_tag(project: Project | None, inventory: Inventory) -> Variant | None:
-    """`build` tags an image with its variant's id."""
-    tag = inventory.image.name.partition("@")[0].rpartition(":")[2]
-    return next((each for each in project.context.variants if each.id == tag), None) if project else None
+def _variant_built(project: Project | None, inventory: Inventory) -> Variant | None:
+    """The templates label an image with its variant's id, and `build` tags it so."""
+    name = inventory.image.variant or inventory.image.name.partition("@")[0].rpartition(":")[2]
+    return next((each for each in project.context.variants if each.id == name), None) if project else None
 
 
 def _boundary(

@@ -61,7 +61,12 @@ def into_package(package: Package, values: Values) -> Package:
 def of_inventory(inventory: Inventory) -> Pairs:
     image = inventory.image
     yield "format", FORMAT
-    texts = {"platform": image.platform, "created": image.created, "foreign_tool": inventory.foreign_tool}
+    texts = {
+        "platform": image.platform,
+        "created": image.created,
+        "variant": image.variant,
+        "foreign_tool": inventory.foreign_tool,
+    }
     yield from ((name, value) for name, value in texts.items() if value)
     yield "layers", _compact([asdict(layer) for layer in image.layers])
     if image.base_layers is not None:
@@ -88,6 +93,7 @@ def into_inventory(image: ImageInfo, packages: tuple[Package, ...], values: Valu
         image,
         platform=first.get("platform"),
         created=first.get("created"),
+        variant=first.get("variant"),
         layers=tuple(Layer(str(layer["digest"]), int(layer["size"])) for layer in layers),
         base_layers=int(first["base_layers"]) if "base_layers" in first else None,
     )

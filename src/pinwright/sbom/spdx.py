@@ -8,7 +8,7 @@ from typing import Any
 
 from pinwright.inventory.model import Inventory, Package
 from pinwright.sbom.graph import dependency_graph
-from pinwright.sbom.writer import _timestamp
+from pinwright.sbom.writer import timestamp_of
 
 _UNKNOWN = "NOASSERTION"
 _IMAGE = "SPDXRef-Image"
@@ -29,7 +29,7 @@ def write_spdx(inventory: Inventory) -> str:
         for package, targets in dependency_graph(inventory).items()
         for target in targets
     )
-    created = _timestamp(image)
+    created = timestamp_of(image)
     container = _element(Package("oci", image.name, image.digest), _IMAGE)
     document = {
         "spdxVersion": "SPDX-2.3",

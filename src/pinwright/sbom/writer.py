@@ -54,7 +54,7 @@ def document_text(inventory: Inventory) -> str:
     # The library's outputter would give every component an empty dependency entry, which asserts that it has
     # none, and a Bom takes seconds to keep thousands of components and properties sorted.
     # So the parts are joined here.
-    created = _timestamp(inventory.image)
+    created = timestamp_of(inventory.image)
     document = {
         **_HEADER,
         **_serialised(Bom(metadata=_metadata(inventory.image, created), dependencies=dependencies)),
@@ -127,7 +127,7 @@ def _component(package: Package, reference: str, dependencies_known: bool) -> di
     return {**_serialised(component), "properties": _properties(properties.of_package(package), elements)}
 
 
-def _timestamp(image: ImageInfo) -> datetime | None:
+def timestamp_of(image: ImageInfo) -> datetime | None:
     try:
         created = datetime.fromisoformat(image.created or "")
         return created.replace(tzinfo=created.tzinfo or UTC).astimezone(UTC)

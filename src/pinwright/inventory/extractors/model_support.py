@@ -14,9 +14,9 @@ _MODELS = "vllm/model_executor/models/registry.py"
 _REASONING = "vllm/reasoning/__init__.py"
 _TOOLS = ("vllm/tool_parsers/__init__.py", "vllm/entrypoints/openai/tool_parsers/__init__.py")
 _CONFIGS = ("transformers/models/auto/auto_mappings.py", "transformers/models/auto/configuration_auto.py")
-SOURCE = Reader(
-    "model_tables", tuple(f"/{path}" for path in (_MODELS, _REASONING, *_TOOLS, *_CONFIGS)), max_size=4 * MIB
-)
+_VLLM_CONFIGS = "vllm/transformers_utils/config.py"
+_MODULES = (_MODELS, _REASONING, *_TOOLS, *_CONFIGS, _VLLM_CONFIGS)
+SOURCE = Reader("model_tables", tuple(f"/{path}" for path in _MODULES), max_size=4 * MIB)
 READERS = (SOURCE,)
 
 # A module's top-level tables and their keys; None for one that is not spelt out in full.
@@ -40,6 +40,7 @@ def knowledge(files: Overlay, package: Package) -> dict[str, tuple[str, ...]]:
         found = {
             "architectures": (keys("_VLLM_MODELS", _MODELS) or set()) - backend,
             "transformers_backend": backend,
+            "model_types": keys("_CONFIG_REGISTRY", _VLLM_CONFIGS),
             "reasoning_parsers": keys("_REASONING_PARSERS_TO_REGISTER", _REASONING),
             "tool_parsers": keys("_TOOL_PARSERS_TO_REGISTER", _TOOLS[0])
             or keys("_TOOL_PARSERS_TO_REGISTER", _TOOLS[1]),
@@ -92,7 +93,9 @@ def _keys(node: ast.expr, tables: Tables) -> set[str] | None:
                 for pair in pairs
             ]
         case ast.Call(
-            ast.Name("OrderedDict" | "dict") | ast.Subscript(ast.Name("OrderedDict")), arguments, named
+            ast.Name("OrderedDict" | "LazyConfigDict" | "dict") | ast.Subscript(ast.Name("OrderedDict")),
+            arguments,
+            named,
         ):
             parts = [_keys(argument, tables) for argument in arguments]
             parts += [{item.arg} if item.arg else _keys(item.value, tables) for item in named]

@@ -1,0 +1,103 @@
+"""The examples in the README and the docs."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.findings import findings_of
+from support.projects import REPOSITORY, edit
+
+from pinwright.advisories import read_advisories
+from pinwright.cli import main
+from pinwright.context import parse_context
+from pinwright.context.claims import claimed_models
+from pinwright.context.keys import KEYS
+from pinwright.context.plan import install_plan
+from pinwright.context.smoke import smoke_checks
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def pages_with(language):
+    return pytest.mark.parametrize(
+        "page", [page for page in PAGES if blocks(page, language)], ids=lambda page: page.name
+    )
+
+
+@pages_with("console")
+def test_console_examples_run_and_print_what_is_shown(pinwright, shipped, page, monkeypatch):
+    monkeypatch.chdir(shipped)
+    for example in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
+        command, *shown = example.splitlines()
+        result = pinwright(*shlex.split(command, comments=True)[1:])
+        assert result.exit_code == 0, f"{command}\n{result.output}"
+        assert set(shown) <= {*result.output.splitlines(), "", "..."}, command
+
+
+@pages_with("sh")
+def test_examples_that_need_an_image_or_a_server_use_real_commands_and_flags(pinwright, page):
+    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+        if line.startswith("pinwright "):
+            words = shlex.split(re.sub(r"--root \S+| [|>].*", "", line), comments=True)[1:]
+            result = pinwright(*words, "--help")
+            assert result.exit_code == 0, f"{line}\n{result.output}"
+
+
+@pages_with("python")
+def test_python_examples(shipped, page):
+    assert (
+        subprocess.run(
+            [sys.executable, "-c", "".join(blocks(page, "python"))], cwd=shipped, check=False
+        ).returncode
+        == 0
+    )
+
+
+def test_yaml_examples_load(tmp_path):
+    whole, breaks = blocks(REPOSITORY / "docs/context.md", "yaml")
+    advisories, *keys = blocks(REPOSITORY / "docs/compatibility.md", "yaml")
+    indented = re.sub(r"(?m)^(?=.)", "  ", "".join([breaks, *keys]))
+    variant = parse_context(whole + indented, Path("context.yaml")).variant("vllm-runtime-xpu-amd64")
+    assert (
+        len(install_plan(variant).override),
+        len(claimed_models(variant)),
+        len(smoke_checks(variant)),
+    ) == (2, 2, 5)
+    (tmp_path / "advisories.yaml").write_text(advisories)
+    assert read_advisories(tmp_path / "advisories.yaml").waivers
+
+
+def test_the_recipe_for_a_new_framework(pinwright, shipped, index):
+    [recipe] = blocks(REPOSITORY / "docs/templates.md", "yaml")
+    matrix, components, section = re.split(r"(?m)^(?=\w)", recipe)[1:]
+    edit(shipped / "context.yaml", "matrix:\n", matrix)
+    edit(shipped / "context.yaml", "components:\n", components)
+    edit(shipped / "context.yaml", "\nvllm:\n", f"\n{section}vllm:\n")
+    index.add("gunicorn", "22.0.0").add("gunicorn", "23.0.0")
+    for command in (["lock", "acme-*"], ["bump", "gunicorn", "23.0.0"]):
+        assert pinwright("--root", shipped, *command).exit_code == 0
+    assert "gunicorn==23.0.0" in (shipped / "container/locks/acme-runtime-cpu-amd64.txt").read_text()
+    assert not findings_of(pinwright("--root", shipped, "check", "--format", "json"), "error")
+
+
+def test_every_command_and_key_is_documented():
+    commands, context = ((REPOSITORY / f"docs/{name}.md").read_text() for name in ("commands", "context"))
+    assert [name for name in main.list_commands(None) if f"| `{name}" not in commands] == []
+    assert [key for key in KEYS if f"| `{key}` |" not in context] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
