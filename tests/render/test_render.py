@@ -64,6 +64,12 @@ def test_a_line_break_is_refused_even_when_quoted(render):
     assert (result.exit_code, result.stdout) == (2, "")
 
 
+def test_an_address_with_a_password_is_refused(render):
+    result = render("RUN git clone {{ text | quote }}", "--set", "text=https://me:hunter2@git.example/ucx")
+    assert result.exit_code == 2
+    assert "hunter2" not in result.output
+
+
 def test_no_value_of_the_shipped_context_can_add_a_command(pinwright, shipped):
     for key in sorted(Project(shipped).context.keys):
         chosen = ("vllm-local-dev-xpu-*", "trtllm-runtime-*-amd64-efa", "dynamo-frontend-cuda*-amd64")

@@ -1,56 +1,40 @@
 """Render, build, scan, verify, audit and smoke; then, if all of that passed, push."""
 
-import os
-import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from pinwright.baselines.corpus import CORPUS_FOLDER, Corpus
 from pinwright.build import choose_engine
-from pinwright.build.engine import BuildRequest, Engine, is_loopback
+from pinwright.build.engine import BuildRequest, Engine
 from pinwright.build.process import stream
 from pinwright.build.record import Build
 from pinwright.checks.context import pin_findings, tag_findings
 from pinwright.checks.serving import serving_findings
 from pinwright.context import Variant
 from pinwright.context.plan import install_plan
-from pinwright.errors import PinwrightError, did_you_mean
+from pinwright.errors import PinwrightError
 from pinwright.files import write_atomic
-from pinwright.findings import Finding, Severity, has_errors
-from pinwright.index import index_url
+from pinwright.findings import Finding, Severity, by_variant, has_errors
 from pinwright.operations.advisories import pin_advisories
 from pinwright.operations.audit import audit_build
+from pinwright.operations.build_request import (
+    BuildOptions,
+    overrides_of,
+    request_for,
+    secret_environment,
+    tags_of,
+)
 from pinwright.operations.lock import LOCK_OVERRIDDEN, lock_state
-from pinwright.operations.render import RENDERED, file_name
+from pinwright.operations.render import RENDERED
 from pinwright.operations.scan import scan_image
 from pinwright.operations.smoke import smoke, smoke_findings
 from pinwright.operations.verify import verify
 from pinwright.policy import POLICY_FILE
 from pinwright.project import Project
-from pinwright.render.dockerfile import parse_dockerfile
 from pinwright.sbom import write_sbom
 from pinwright.wheels import serving_wheels
-
-_INDEX_VARIABLE = "PINWRIGHT_INDEX_URL"
-_TAG = re.compile(r"([\w.\[\]:-]+/)?[a-z0-9][a-z0-9._/-]*:\w[\w.-]{0,127}")
-
-
-@dataclass(frozen=True)
-class BuildOptions:
-    engine: str | None = None
-    tags: Sequence[str] = ()
-    overrides: Mapping[str, str] = field(default_factory=dict)
-    build_args: Mapping[str, str] = field(default_factory=dict)
-    secrets: Sequence[str] = ()
-    ca_bundle: Path | None = None
-    network: str | None = None
-    no_cache: bool = False
-    output: Path | None = None
-    legal: bool = False
-    smoke: bool = True
-    push: bool = False
 
 
 class Builder:
@@ -60,7 +44,7 @@ class Builder:
         self, project: Project, selectors: Sequence[str], options: BuildOptions, dry_run: bool
     ) -> None:
         self._options = options
-        self._project = project.with_overrides(_overrides(project, options))
+        self._project = project.with_overrides(overrides_of(project, options))
         variants = self._project.context.select(selectors)
         if len(variants) > 1 and (options.output or not all("{id}" in tag for tag in options.tags)):
             raise PinwrightError(
@@ -73,12 +57,9 @@ class Builder:
 
     @property
     def findings(self) -> list[Finding]:
-        several = len(self.builds) > 1
-        return [
-            replace(finding, variants=(build.variant.id,) if several else ())
-            for build in self.builds
-            for finding in build.findings
-        ]
+        if len(self.builds) == 1:
+            return self.builds[0].findings
+        return by_variant((build.variant.id, finding) for build in self.builds for finding in build.findings)
 
     def run(self, log: Callable[[str], None]) -> None:
         if has_errors(self.findings):
@@ -99,25 +80,8 @@ class Builder:
         findings = [*self._lock(variant), *tag_findings(variant)]
         findings += (replace(each, severity=Severity.ERROR) for each in pin_findings(variant) if each.package)
         findings += serving_findings(variant, serving_wheels(project.root, variant))
-        findings += pin_advisories(project, [variant])
-        text = project.dockerfile(variant)
-        write_atomic(path := project.root / RENDERED / file_name(variant.id), text)
-        tags = [
-            _checked_tag(tag.replace("{id}", variant.id), options) for tag in options.tags or [variant.tag]
-        ]
-        images = variant.images
-        request = BuildRequest(
-            path,
-            project.root,
-            variant.platform,
-            tags[0],
-            _arguments(text, options.build_args, project),
-            _secrets(options),
-            options.network,
-            options.no_cache,
-            plain_http=bool(images) and all(is_loopback(str(image)) for image in images),
-        )
-        return Build(variant, tags, request, findings)
+        findings += (replace(each, variants=()) for each in pin_advisories(project, [variant]))
+        return Build(variant, tags_of(variant, options), request_for(project, variant, options), findings)
 
     def _lock(self, variant: Variant) -> list[Finding]:
         project = self._project
@@ -171,52 +135,4 @@ class Builder:
             self._run_engine(BuildRequest(folder / "Dockerfile", folder, request.platform, request.tag, {}))
 
     def _run_engine(self, request: BuildRequest) -> None:
-        environment = {_INDEX_VARIABLE: url} if (url := index_url()) else {}
-        stream(self.engine.build_command(request), f"building {request.tag}", environment)
-
-
-def _overrides(project: Project, options: BuildOptions) -> dict[str, str]:
-    """A build argument named after a key sets that key, so that what is verified follows it."""
-    overrides = {key.lower(): value for key, value in options.overrides.items()}
-    for name, value in options.build_args.items():
-        if name.lower() in project.context.keys and overrides.setdefault(name.lower(), value) != value:
-            raise PinwrightError(f"--build-arg {name} and --set {name.lower()} disagree. Give one of them.")
-    return overrides
-
-
-def _arguments(text: str, given: Mapping[str, str], project: Project) -> dict[str, str]:
-    dockerfile = parse_dockerfile(text)
-    inner = (each for stage in dockerfile.stages for each in stage.instructions if each.keyword == "ARG")
-    declared = {*dockerfile.arguments, *(name for each in inner for name in each.assignments)}
-    for name in given.keys() - declared:
-        if name.lower() not in project.context.keys and (hint := did_you_mean(name, declared)):
-            raise PinwrightError(f"--build-arg {name}: the Dockerfile has no such ARG.{hint}")
-    # Under sudo, the caller is the one who ran sudo.
-    caller = {
-        "USER_UID": os.environ.get("SUDO_UID", os.getuid()),
-        "USER_GID": os.environ.get("SUDO_GID", os.getgid()),
-    }
-    return {**{name: str(value) for name, value in caller.items() if name in declared}, **given}
-
-
-def _secrets(options: BuildOptions) -> list[str]:
-    own = {
-        "index_url": index_url() and f"env={_INDEX_VARIABLE}",
-        "ca_bundle": options.ca_bundle and f"src={options.ca_bundle.absolute()}",
-    }
-    given = {part for secret in options.secrets for part in secret.split(",")}
-    return [
-        *(f"id={name},{at}" for name, at in own.items() if at and f"id={name}" not in given),
-        *options.secrets,
-    ]
-
-
-def _checked_tag(tag: str, options: BuildOptions) -> str:
-    tag = tag if ":" in tag.rpartition("/")[2] else f"{tag}:latest"
-    if not _TAG.fullmatch(tag) or tag.startswith("-"):
-        raise PinwrightError(f"{tag} is not an image name such as registry.example/team/vllm:1.0.")
-    if options.push and "/" not in tag:
-        raise PinwrightError(
-            f"--push needs a registry, and {tag} names none. Pass --tag, or set image_repository."
-        )
-    return tag
+        stream(self.engine.build_command(request), f"building {request.tag}", secret_environment())

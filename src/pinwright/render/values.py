@@ -14,6 +14,7 @@ from pinwright.yamlsource import Value
 
 _ACTIVE = re.compile(r"""["'`$\\;&|()<>]""")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
+_PASSWORD = re.compile(r"://[^/\s:]*:[^/\s]*@")
 _LINE_WIDTH = 100
 
 
@@ -56,6 +57,8 @@ def guarded(value: Value, variant: Variant, key: str) -> object:
                 key, f"a field name in {key} holds a character that a Dockerfile would act on."
             )
         return {name: guarded(item, variant, key) for name, item in value.items()}
+    if isinstance(value, str) and _PASSWORD.search(value):
+        raise variant.error(key, f"{key} holds a password, which an image's history would keep. Remove it.")
     if isinstance(value, str) and _is_active(value):
         return ActiveText(value, variant, key)
     return value

@@ -47,7 +47,8 @@ def command(
     Example:
       pinwright build dynamo-frontend-cpu-amd64 --tag registry.example/frontend:1 --push
     """
-    from pinwright.operations.build import Builder, BuildOptions
+    from pinwright.operations.build import Builder
+    from pinwright.operations.build_request import BuildOptions
     from pinwright.reports.build import builds_document, builds_text
 
     layout = Path(output.removeprefix("oci:")) if output else None
