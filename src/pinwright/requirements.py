@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
@@ -10,6 +11,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+
+_parsed = lru_cache(maxsize=8192)(Requirement)
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ def marker_environment(python_version: str, arch: str) -> dict[str, str]:
         "implementation_name": "cpython",
         "implementation_version": ".".join(parts[:3]),
         "os_name": "posix",
-        "platform_machine": MACHINES[arch],
+        "platform_machine": MACHINES.get(arch, arch),
         "platform_python_implementation": "CPython",
         "platform_release": "0",
         "platform_system": "Linux",
@@ -45,7 +48,7 @@ def declared_by(
     declared, invalid = [], []
     for text in requires:
         try:
-            parsed = Requirement(text)
+            parsed = _parsed(text)
             marker = parsed.marker
             askers = [
                 extra for extra in ("", *extras) if not marker or marker.evaluate(markers | {"extra": extra})

@@ -1,6 +1,8 @@
 """The command line: finds the commands, and turns failures into a message and exit status 2."""
 
+import atexit
 import errno
+import gc
 import importlib
 import os
 import pkgutil
@@ -40,6 +42,10 @@ class _Commands(click.Group):
                 ctx.exit(128 + signal.SIGPIPE)
             click.echo(f"error: {error}", err=True)
             ctx.exit(2)
+
+
+# Otherwise Python walks every object of a large scan once more, only to exit.
+atexit.register(gc.freeze)
 
 
 @click.group(

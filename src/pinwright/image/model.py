@@ -124,16 +124,18 @@ class StoredImage(Image):
                     chunks = verified(inflated(counted(layer)), layer.digest)
                 else:
                     stored = verified(counted(layer), layer.digest, layer.size)
-                    chunks = inflated(read_ahead(stored) if spare_core or self._blobs.remote else stored)
+                    # The largest layer ends last and alone, so a second core should share its work.
+                    shared = spare_core or self._blobs.remote or (cores > 1 and layer is largest_first[0])
+                    chunks = inflated(read_ahead(stored) if shared else stored)
                 return layer.digest, consume(layer_members(watched(chunks), layer.size))
 
         wanted = {layer.digest: layer for layer in self.layers if layer.digest in digests}
+        largest_first = sorted(wanted.values(), key=lambda layer: -layer.size)
         cores = os.cpu_count() or 1
         spare_core = cores > min(len(wanted), 2)  # two or three layers are most of an image
         # Hashing and inflating release the interpreter lock. One more thread fills the waits for it.
         pool = ThreadPoolExecutor(min(cores + 1, MAX_WORKERS))
         try:
-            largest_first = sorted(wanted.values(), key=lambda layer: -layer.size)
             for done in as_completed([pool.submit(read, layer) for layer in largest_first]):
                 yield done.result()
         finally:

@@ -1,14 +1,9 @@
 """Which installed Python package depends on which, from their declared requirements."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-
-from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
-from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from pinwright.inventory.model import Inventory, Package, Presence, package_key
-
-_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+from pinwright.requirements import Declared, declared_by, marker_environment
 
 
 def dependency_graph(inventory: Inventory) -> dict[Package, set[Package]]:
@@ -42,30 +37,16 @@ def dependency_graph(inventory: Inventory) -> dict[Package, set[Package]]:
     return graph
 
 
-def _active(package: Package, extra: str, markers: dict[str, str]) -> Iterator[Requirement]:
-    for line in package.requires or ():
-        if not extra and "extra ==" in line and " or " not in line:
-            continue  # most lines are like this, and parsing them is most of the work
-        with suppress(ValueError, UndefinedComparison, UndefinedEnvironmentName):
-            requirement = Requirement(line)
-            if not requirement.marker or requirement.marker.evaluate({**markers, "extra": extra}):
-                yield requirement
+def _active(package: Package, extra: str, markers: dict[str, str]) -> list[Declared]:
+    def may_apply(line: str) -> bool:
+        """Most lines belong to some other extra, and parsing them would be most of the work."""
+        if "extra ==" not in line or " or " in line:
+            return True
+        return bool(extra) and canonicalize_name(extra) in canonicalize_name(line)
+
+    return declared_by(filter(may_apply, package.requires or ()), markers, [extra] if extra else [])[0]
 
 
 def _marker_values(inventory: Inventory) -> dict[str, str]:
-    """All of them, so that nothing of the scanning machine shows in the SBOM."""
     arch = [*(inventory.image.platform or "").split("/"), ""][1]
-    version = (inventory.python.version if inventory.python else None) or "3.12"
-    return {
-        "implementation_name": "cpython",
-        "implementation_version": version,
-        "os_name": "posix",
-        "platform_machine": _MACHINES.get(arch, arch),
-        "platform_python_implementation": "CPython",
-        "platform_release": "",
-        "platform_system": "Linux",
-        "platform_version": "",
-        "python_full_version": version,
-        "python_version": ".".join(version.split(".")[:2]),
-        "sys_platform": "linux",
-    }
+    return marker_environment((inventory.python.version if inventory.python else None) or "3.12", arch)
