@@ -1,6 +1,6 @@
 # Targets for working on pinwright itself. The Makefile includes this file.
 REQUIREMENTS := pyproject.toml uv.lock
-UV_INSTALL = $(if $(PIP_INDEX_URL),UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$$PIP_INDEX_URL}" ).venv/bin/uv pip install --quiet --system-certs --python .venv
+UV_INSTALL = $(if $(PIP_INDEX_URL),UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$$PIP_INDEX_URL}" ).venv/bin/uv pip install --quiet --system-certs --compile-bytecode --python .venv
 # Through an export, so that the lock also installs from a mirror of the index.
 define INSTALL
 .venv/bin/python -m pip install --quiet uv
