@@ -76,6 +76,7 @@ shared:
   protected_packages: [
     vllm, sglang, tensorrt-llm, torch, torchvision, torchaudio, triton, triton-xpu, numpy, transformers,
     tokenizers, msgspec, flashinfer-*, flash-attn, xformers, lmcache, nixl, nixl-cu12, nixl-cu13, nvidia-*,
+    intel-*, oneccl*, onemkl-*, mkl, impi-rt, dpcpp-cpp-rt, tbb, tcmlib, umf,
   ]
   # A lock installs these in its first layer.
   heavy_packages: [torch*, triton, nvidia-*, cuda-*, flashinfer-*, vllm, nixl*]

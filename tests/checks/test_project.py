@@ -99,3 +99,17 @@ def test_any_text_can_be_linted(repository):
     counts = {len(list(dockerfile_findings(parse_dockerfile(each), bool))) for each in mutations(text, 150)}
     assert 0 in counts
     assert len(counts) > 1
+
+
+def test_a_context_needs_no_key_beyond_its_pins(check):
+    result = check(
+        context=CONTEXT.partition("vllm:\n  python")[0] + "vllm: {vllm_ref: v1, base_image: debian}\n"
+    )
+    assert result.exit_code == 0
+    assert "python_version" in findings_of(result, "note", "lock-deferred")[0]["message"]
+
+
+def test_a_tag_inside_the_vendors_name_is_held_against_the_pin_too(check):
+    assert "v0.31.0" in only(
+        check(context=CONTEXT.replace("vendor/vllm", "vendor/vllm:v0.31.0")), "error", "image-tag"
+    )

@@ -102,3 +102,9 @@ def test_a_digest_and_a_checksum_reach_the_dockerfile(shipped):
     assert f". {checksum}" in text
     retagged = project.with_overrides({"runtime_image_tag": "other"})
     assert digest not in retagged.dockerfile(retagged.context.variant("triton-*-amd64-efa"))
+
+
+def test_a_tag_in_the_images_name_wins(project):
+    changed = project.with_overrides({"base_image": "localhost:5000/debian:12"})
+    text = changed.dockerfile(changed.context.variant("dynamo-frontend-cpu-amd64"))
+    assert "ARG BASE_IMAGE=localhost:5000/debian\nARG BASE_IMAGE_TAG=12\n" in text

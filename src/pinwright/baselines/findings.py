@@ -96,7 +96,7 @@ def _finding(image: TaggedImage, fault: str | None, variants: Sequence[Variant])
         message = f"The baseline {first.text('baseline_sbom')} is stale: {fault}. Run {command}."
         line = first.definitions["baseline_sbom"].line
         return Finding("baseline-stale", Severity.ERROR, None, message, CONTEXT_FILE, line, ids)
-    line = first.definitions[f"{first.from_image.prefix}_tag"].line if first.from_image else None
+    line = first.definitions[first.from_image.tag_key].line if first.from_image else None
     return Finding(
         "baseline-absent", Severity.NOTE, None, f"No baseline. Run {command}.", CONTEXT_FILE, line, ids
     )

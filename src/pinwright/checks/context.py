@@ -37,9 +37,10 @@ def pin_findings(variant: Variant) -> Iterator[Finding]:
 
 
 def tag_findings(variant: Variant) -> Iterator[Finding]:
-    for key in variant.tags_following_pin():
-        pin, tag, place = variant.pins[variant.framework], variant.text(key), variant.definitions[key].place
-        if not (version := version_in_tag(tag or "")):
+    for image in variant.images_following_pin():
+        key, tag = image.tag_key, image.tag
+        pin, place = variant.pins[variant.framework], variant.definitions[key].place
+        if not (version := version_in_tag(tag)):
             message = f"{key} {tag} names no version, so only `verify` can hold it against {pin.text}."
             yield Finding("image-tag", Severity.NOTE, variant.framework, message, *place)
         elif pin.specifier and not pin.is_met_by(version):

@@ -91,13 +91,9 @@ class _Plan:
         by_image: dict[tuple[str, str | None, str | None], str] = {}
         by_line: dict[tuple[str, Scope], str] = {}
         for variant in followers:
-            for key in variant.tags_following_pin():
-                repository, tag, pin = (
-                    variant.text("runtime_image"),
-                    variant.text(key) or "",
-                    pins[variant.id],
-                )
-                if pin.version and (old := version_in_tag(tag)):
+            for image in variant.images_following_pin():
+                repository, tag, key, pin = image.repository, image.tag, image.tag_key, pins[variant.id]
+                if pin.version and key != image.prefix and (old := version_in_tag(tag)):
                     new = _spelled_like(old, pin.text.partition("+")[0]) + tag.removeprefix(old)
                     by_image[variant.framework, repository, tag] = new
                     by_line[key, variant.definitions[key].scope] = new

@@ -2,7 +2,7 @@
 
 KEYS = {
     "base_image": "What tools and source builds start from, and the runtime where there is no vendor.",
-    "base_image_tag": "Its tag.",
+    "base_image_tag": "Its tag, unless the name has one.",
     "base_image_digest": "Pins it by digest.",
     "runtime_image": "The vendor's image that the runtime extends.",
     "runtime_image_tag": "Its tag. It starts with the version of the framework's pin.",

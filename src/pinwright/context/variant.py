@@ -63,6 +63,7 @@ class ImageName:
     repository: str
     tag: str
     digest: str | None
+    tag_key: str  # the key that the tag comes from
 
     def __str__(self) -> str:
         return f"{self.repository}:{self.tag}{f'@{self.digest}' if self.digest else ''}"
@@ -108,22 +109,26 @@ class Variant(Cell):
     def image(self, prefix: str) -> ImageName | None:
         if not (repository := self.text(prefix)):
             return None
-        if not (tag := self.text(f"{prefix}_tag")):
-            raise self.error(prefix, f"{self.id} has {prefix} but no {prefix}_tag.")
+        # A tag or digest written into the name wins over the keys.
+        repository, _, digest = repository.partition("@")
+        own_tag = re.search(r":([^:/]+)$", repository)
+        tag = own_tag[1] if own_tag else self.text(f"{prefix}_tag") or "latest"
         # The file's digest belongs to the file's image, not to one that --set puts in its place.
         overridden = [bool(self._node(key) and not self.definitions[key].line) for key in image_keys(prefix)]
-        digest = self.text(f"{prefix}_digest") if overridden[2] or not any(overridden) else None
+        if not digest and (overridden[2] or not any(overridden)):
+            digest = self.text(f"{prefix}_digest") or ""
         if digest and not re.fullmatch(r"sha256:[0-9a-f]{64}", digest):
-            raise self.error(f"{prefix}_digest", f"{prefix}_digest must be sha256: and 64 hex digits.")
-        return ImageName(prefix, repository, tag, digest)
+            key = f"{prefix}_digest" if self._node(f"{prefix}_digest") else prefix
+            raise self.error(key, f"the digest in {key} must be sha256: and 64 hex digits.")
+        tag_key = f"{prefix}_tag" if not own_tag and self.text(f"{prefix}_tag") else prefix
+        return ImageName(prefix, repository.removesuffix(f":{tag}"), tag, digest or None, tag_key)
 
-    def tags_following_pin(self) -> list[str]:
-        """Keys of the vendor's image tags that start with the version of the framework's own pin."""
-        vendor = self.text("runtime_image")
+    def images_following_pin(self) -> list[ImageName]:
+        """The vendor's images, whose tags start with the version of the framework's own pin."""
+        vendor = self.image("runtime_image")
         if not vendor or self.framework not in self.pins:
             return []
-        prefixes = [prefix for prefix in ("runtime_image", "base_image") if self.text(prefix) == vendor]
-        return [f"{prefix}_tag" for prefix in prefixes if self.text(f"{prefix}_tag")]
+        return [image for image in self.images if image.repository == vendor.repository]
 
     def text(self, key: str) -> str | None:
         node = self._node(key)

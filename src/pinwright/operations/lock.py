@@ -108,10 +108,13 @@ def lock_state(project: Project, variant: Variant, corpus: Corpus) -> Finding | 
 
 
 def inputs_of(variant: Variant, corpus: Corpus) -> LockInputs | Finding | None:
-    """None where nothing comes from the index, and a note where the vendor's list is not captured yet."""
+    """None where nothing comes from the index, and a note where an input is still missing."""
     plan = install_plan(variant)
     if not plan.requirements:
         return None
+    if not plan.on_vendor_image and not variant.text("python_version"):
+        message = "the lock waits for a python_version to resolve for. Set one, then run `pinwright lock`."
+        return Finding("lock-deferred", Severity.NOTE, None, message)
     if not plan.on_vendor_image:
         return lock_inputs(variant, plan, {})
     if not (captured := corpus.captured(variant)):
