@@ -88,7 +88,7 @@ class _Plan:
         return replace(pin, text=_spelled_like(model, version)) if model and pin.version else pin
 
     def _move_tags(self, followers: Sequence[Variant], pins: Mapping[str, Pin]) -> None:
-        by_image: dict[tuple[str, str | None, str | None], str] = {}
+        by_image: dict[tuple[str, str, str], str] = {}
         by_line: dict[tuple[str, Scope], str] = {}
         for variant in followers:
             for image in variant.images_following_pin():
@@ -104,8 +104,8 @@ class _Plan:
             key = f"{prefix}_tag"
             if not (tag := variant.text(key) or ""):
                 continue
-            if repository := variant.text(prefix):
-                moved = by_image.get((variant.framework, repository, tag))
+            if used := variant.text(prefix):
+                moved = by_image.get((variant.framework, used, tag))
             else:  # it uses no such image, so the line that it shares need not be split for its sake
                 moved = by_line.get((key, variant.definitions[key].scope))
             if moved:

@@ -76,7 +76,7 @@ def _uses(variant: Variant, notes: list[str]) -> Iterator[tuple[_Use, str | None
                 f"{image.repository}:{image.tag} starts with no version, so no tag is newer or older."
             )
             continue
-        follows = image.prefix == "runtime_image" and variant.tags_following_pin()
+        follows = image.prefix == "runtime_image" and variant.images_following_pin()
         yield (
             _Use(image.repository, image.tag, "image", image.repository),
             variant.framework if follows else None,
