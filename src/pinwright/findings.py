@@ -1,6 +1,6 @@
 """What a check reports."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -34,3 +34,8 @@ def by_variant(findings: Iterable[tuple[str, Finding]]) -> list[Finding]:
     for variant_id, finding in findings:
         variants.setdefault(finding, {})[variant_id] = None
     return [replace(finding, variants=tuple(ids)) for finding, ids in variants.items()]
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    """The first few, for a message."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -12,4 +12,5 @@ def index_url() -> str | None:
 
 
 def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+    """Without the user, password and query of any address in it."""
+    return re.sub(r"(://[^\s?']*)\?[^\s']*", r"\1", re.sub(r"(?<=://)[^/\s]*@", "", text))

@@ -12,6 +12,7 @@ from pinwright.changes.paths import DockerIgnore
 from pinwright.changes.states import States, without_scratch
 from pinwright.context import Variant
 from pinwright.errors import PinwrightError
+from pinwright.findings import some_of
 from pinwright.lock.file import Lock
 from pinwright.render import TEMPLATES
 from pinwright.render.dockerfile import parse_dockerfile
@@ -79,9 +80,7 @@ class _Comparison:
         if self._states.unversioned:
             names = sorted({name for source in self._sources for name in self._states.new_files(source)})
             if ignored := self._states.unversioned([n for n in names if not self._ignores[1].hides(n)]):
-                listed = ", ".join(map(format_filename, ignored[:3])) + (
-                    f" and {len(ignored) - 3} more" if ignored[3:] else ""
-                )
+                listed = some_of([format_filename(name) for name in ignored])
                 notes.append(f"Builds copy files that git ignores, which were not compared: {listed}.")
         return notes
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pinwright.checks.environment import located, python_in_use, versions_of
 from pinwright.context import Variant
 from pinwright.context.plan import InstallPlan, Overlap, install_plan
-from pinwright.findings import Finding, Severity
+from pinwright.findings import Finding, Severity, some_of
 from pinwright.inventory.model import FileClash, Inventory, Package
 from pinwright.requirements import Declared, declared_by, marker_environment, meets
 
@@ -36,7 +36,7 @@ def consistency_findings(
     in_use = {copy.environment for copies in image.installed.values() for copy in copies}
     findings += (_clash(variant, image, clash) for clash in inventory.clashes if clash.environment in in_use)
     if unrecorded := [name for name, copies in image.installed.items() if copies[0].lacks_record]:
-        message = f"{_some(unrecorded)} had no RECORD, so their files were not checked for clashes."
+        message = f"{some_of(unrecorded)} had no RECORD, so their files were not checked for clashes."
         findings.append(Finding("record-absent", Severity.NOTE, None, message))
     return findings
 
@@ -67,7 +67,7 @@ def _requirements(image: _Image, markers: dict[str, str] | None) -> Iterator[Fin
                 yield _unmet(image, name, package, needed, found)
     if unread:
         why = "the SBOM does not list them" if markers else "the image's Python version is not known"
-        message = f"the requirements of {_some(unread)} are not checkable: {why}. Verify the image itself."
+        message = f"the requirements of {some_of(unread)} are not checkable: {why}. Verify the image itself."
         yield Finding("requirements-not-checkable", Severity.NOTE, None, message)
 
 
@@ -98,7 +98,7 @@ def _clash(variant: Variant, image: _Image, clash: FileClash) -> Finding:
     globs = [glob for overlap in allowed for glob in overlap.paths]
     unexplained = [path for path in clash.paths if not any(fnmatchcase(path, glob) for glob in globs)]
     message = (
-        f"{first} and {second} record different contents for {_some(unexplained or clash.paths)}, "
+        f"{first} and {second} record different contents for {some_of(unexplained or clash.paths)}, "
         "so the one installed last wins."
     )
     if not unexplained:
@@ -112,7 +112,3 @@ def _by_blame(rule: str, package: str, message: str, vendors: bool) -> Finding:
     if vendors:
         return Finding(rule, Severity.WARNING, package, message + _VENDORS)
     return Finding(rule, Severity.ERROR, package, message)
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

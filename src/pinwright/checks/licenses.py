@@ -9,7 +9,7 @@ from typing import Any
 
 from license_expression import AND, OR, Licensing  # type: ignore[import-untyped]
 
-from pinwright.findings import Finding, Severity
+from pinwright.findings import Finding, Severity, some_of
 from pinwright.inventory.model import Inventory, Package, Presence
 from pinwright.policy import Action, Policy, Waiver
 from pinwright.policy.model import UNKNOWN
@@ -197,6 +197,4 @@ def _described(package: Package) -> str:
 
 
 def _some(names: Iterable[str]) -> str:
-    listed = sorted(set(names))
-    more = f" and {len(listed) - _NAMED} more" if len(listed) > _NAMED else ""
-    return ", ".join(listed[:_NAMED]) + more
+    return some_of(sorted(set(names)), _NAMED)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from datetime import date
 
 from pinwright.advisories import ADVISORIES_FILE, Advisories, read_advisories
-from pinwright.baselines.corpus import CORPUS_FOLDER, Corpus
 from pinwright.checks.advisories import advisory_findings, needless_holds
 from pinwright.checks.environment import python_in_use, python_versions
 from pinwright.context import Variant
 from pinwright.context.plan import install_plan
 from pinwright.findings import Finding, by_variant
 from pinwright.inventory.model import Inventory
+from pinwright.operations.baseline import open_corpus
 from pinwright.project import Project
 from pinwright.requirements import declared_by, marker_environment
 from pinwright.shipped import shipped_root
@@ -24,7 +24,7 @@ def load_advisories(project: Project | None) -> Advisories:
 
 def pin_advisories(project: Project, variants: Sequence[Variant]) -> list[Finding]:
     """Versions come from the pins, then the lock, then the vendor's captured package list."""
-    advisories, corpus = load_advisories(project), Corpus(project.root / CORPUS_FOLDER)
+    advisories, corpus = load_advisories(project), open_corpus(project)
     findings = []
     for variant in variants:
         captured = corpus.captured(variant) if install_plan(variant).on_vendor_image else None

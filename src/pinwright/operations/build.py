@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pinwright.baselines.corpus import CORPUS_FOLDER, Corpus
 from pinwright.build import choose_engine
 from pinwright.build.engine import BuildRequest, Engine
 from pinwright.build.process import stream
@@ -19,6 +18,7 @@ from pinwright.files import write_atomic
 from pinwright.findings import Finding, Severity, by_variant, has_errors
 from pinwright.operations.advisories import pin_advisories
 from pinwright.operations.audit import audit_build
+from pinwright.operations.baseline import open_corpus
 from pinwright.operations.build_request import (
     BuildOptions,
     overrides_of,
@@ -85,7 +85,7 @@ class Builder:
 
     def _lock(self, variant: Variant) -> list[Finding]:
         project = self._project
-        state = lock_state(project, variant, Corpus(project.root / CORPUS_FOLDER))
+        state = lock_state(project, variant, open_corpus(project))
         if state and state.rule == LOCK_OVERRIDDEN:
             python = project.as_written.context.variant(variant.id).text("python_version")
             # The lock's wheels would not fit another Python, and could replace another vendor's packages.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pinwright.errors import PinwrightError
 from pinwright.files import write_atomic
+from pinwright.findings import some_of
 from pinwright.index import without_credentials
 from pinwright.shipped import shipped_files
 
@@ -16,9 +17,8 @@ def init_project(folder: Path, keep_existing: bool) -> tuple[list[str], list[str
     files["requirements.txt"] = _own_requirement().encode()
     existing = [name for name in files if (folder / name).exists() or (folder / name).is_symlink()]
     if existing and not keep_existing:
-        more = f" and {len(existing) - 1} more of the project's files" if len(existing) > 1 else ""
         message = (
-            f"already has {existing[0]}{more}, so nothing was written. --keep-existing writes the others."
+            f"already has {some_of(existing)}, so nothing was written. --keep-existing writes the others."
         )
         raise PinwrightError(message, folder)
     written = [name for name in files if name not in existing]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from pinwright.baselines.corpus import CORPUS_FOLDER, Corpus
+from pinwright.baselines.corpus import Corpus
 from pinwright.checks.environment import python_in_use
 from pinwright.context import Variant
 from pinwright.context.plan import install_plan
@@ -11,6 +11,7 @@ from pinwright.findings import Finding, Severity, by_variant, has_errors
 from pinwright.lock.file import layered, read_locks
 from pinwright.lock.inputs import LockInputs, Shipped, lock_inputs
 from pinwright.lock.update import LockUpdate, Resolved, arrange
+from pinwright.operations.baseline import open_corpus
 from pinwright.project import Project
 
 LOCK_OVERRIDDEN = "lock-overridden"
@@ -31,7 +32,7 @@ def update_locks(
             "is Dynamo's, whose templates read no lock. `pinwright init DIR` writes a project that does."
         )
         raise PinwrightError(message, project.context.path)
-    corpus = Corpus(project.root / CORPUS_FOLDER)
+    corpus = open_corpus(project)
     kept = {} if upgrade or upgrade_packages else {lock.inputs: lock.body for lock in project.locks.values()}
     outcomes: dict[str, Resolved | Finding] = {
         digest: Resolved(digest, body) for digest, body in kept.items()
@@ -73,7 +74,7 @@ def relock(project: Project, variant_ids: Collection[str]) -> LockUpdate:
 
 
 def lock_findings(project: Project, variants: Sequence[Variant]) -> list[Finding]:
-    corpus = Corpus(project.root / CORPUS_FOLDER)
+    corpus = open_corpus(project)
     findings = by_variant((v.id, found) for v in variants if (found := lock_state(project, v, corpus)))
     ids = {cell.id for cell in project.context.cells}
     for lock in read_locks(project.root):

@@ -11,10 +11,11 @@ from pinwright.context.pins import version_in_tag
 from pinwright.context.plan import install_plan
 from pinwright.errors import PinwrightError
 from pinwright.image import list_tags
+from pinwright.index import without_credentials
 from pinwright.project import Project
 from pinwright.releases.model import Lookup, Outdated, Upgrade
 from pinwright.releases.newer import newer_releases, newer_tags
-from pinwright.releases.sources import configured_index, git_tags, index_versions, public
+from pinwright.releases.sources import configured_index, git_tags, index_versions
 
 _PARALLEL_LOOKUPS = 8
 
@@ -94,7 +95,7 @@ def _ask(source: tuple[str, str], index: str, root: Path) -> list[str] | Pinwrig
 
 
 def _lookup(use: _Use, variants: list[str], answer: list[str] | PinwrightError, index: str) -> Lookup:
-    source = public(index if use.kind == "index" else use.address)
+    source = without_credentials(index if use.kind == "index" else use.address)
     if isinstance(answer, PinwrightError):
         return Lookup(use.name, use.current, use.kind, source, variants, error=str(answer))
     if not answer:

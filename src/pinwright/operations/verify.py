@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from pinwright.baselines.corpus import CORPUS_FOLDER, Corpus
+from pinwright.baselines.corpus import Corpus
 from pinwright.checks.consistency import consistency_findings
 from pinwright.checks.device import device_findings
 from pinwright.checks.environment import base_python, python_in_use, versions_of
@@ -18,6 +18,7 @@ from pinwright.findings import Finding, Severity
 from pinwright.inventory.model import Inventory, Package
 from pinwright.models import Model, model_at, model_on_hub
 from pinwright.operations.advisories import image_advisories
+from pinwright.operations.baseline import open_corpus
 from pinwright.operations.lock import lock_state
 from pinwright.project import Project
 from pinwright.requirements import marker_environment
@@ -31,7 +32,7 @@ class Verification:
 
 
 def verify(project: Project, variant: Variant, inventory: Inventory) -> Verification:
-    corpus = Corpus(project.root / CORPUS_FOLDER)
+    corpus = open_corpus(project)
     captured = corpus.captured(variant)
     vendor = base_python(inventory)
     if vendor is None and captured:

@@ -27,11 +27,6 @@ def configured_index() -> str:
     return re.sub(r"^[\w.-]+=", "", given.strip())  # uv lets an index be named
 
 
-def public(text: str) -> str:
-    """Without the user, password and query of any address in it."""
-    return re.sub(r"(://[^\s?']*)\?[^\s']*", r"\1", without_credentials(text))
-
-
 def index_versions(index: str, package: str) -> list[str]:
     """The releases that have a file which is not yanked."""
     try:
@@ -43,7 +38,7 @@ def index_versions(index: str, package: str) -> list[str]:
     except (httpx.InvalidURL, httpx.UnsupportedProtocol) as error:  # their text quotes the address
         raise PinwrightError("the index's address is not an http(s) URL. Check --index-url.") from error
     except httpx.HTTPError as error:
-        raise PinwrightError(f"the index cannot be reached: {public(str(error))}") from error
+        raise PinwrightError(f"the index cannot be reached: {without_credentials(str(error))}") from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise PinwrightError(f"the index's page for {package} is not one of the simple API.") from error
 
@@ -68,7 +63,7 @@ def git_tags(remote: str, folder: Path) -> list[str]:
         raise PinwrightError(f"the remote did not answer in {TIMEOUT} s.") from error
     if found.returncode:
         complaint = found.stderr.strip().partition("\n")[0].removeprefix("fatal: ")
-        raise PinwrightError(f"git cannot list its tags: {public(complaint)}")
+        raise PinwrightError(f"git cannot list its tags: {without_credentials(complaint)}")
     return re.findall(r"\trefs/tags/(\S+)", found.stdout)
 
 

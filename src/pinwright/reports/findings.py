@@ -6,11 +6,10 @@ from dataclasses import asdict
 
 import click
 
-from pinwright.findings import Finding, Severity
+from pinwright.findings import Finding, Severity, some_of
 from pinwright.reports.text import markdown_table, plural, printable
 
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}
-_VARIANTS_NAMED = 3
 
 
 def worst_first(findings: Sequence[Finding]) -> list[Finding]:
@@ -64,7 +63,4 @@ def _in_full(finding: Finding) -> str:
 
 
 def _reach(finding: Finding) -> str:
-    if not finding.variants:
-        return ""
-    more = len(finding.variants) - _VARIANTS_NAMED
-    return f" ({', '.join(finding.variants[:_VARIANTS_NAMED])}{f' and {more} more' if more > 0 else ''})"
+    return f" ({some_of(finding.variants)})" if finding.variants else ""

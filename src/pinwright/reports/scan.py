@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from pinwright.findings import some_of
 from pinwright.inventory.model import Gap
 from pinwright.reports.text import plural
 
@@ -21,5 +22,4 @@ def gap_warnings(gaps: Sequence[Gap]) -> Iterator[str]:
     ordered = sorted(gaps, key=lambda gap: (gap.ecosystem, gap.reason))
     for (ecosystem, reason), alike in groupby(ordered, key=lambda gap: (gap.ecosystem, gap.reason)):
         paths = [gap.path for gap in alike]
-        more = f" and {len(paths) - _PATHS_SHOWN} more" if len(paths) > _PATHS_SHOWN else ""
-        yield f"warning: gap in {ecosystem} packages at {', '.join(paths[:_PATHS_SHOWN])}{more}: {reason}"
+        yield f"warning: gap in {ecosystem} packages at {some_of(paths, _PATHS_SHOWN)}: {reason}"
