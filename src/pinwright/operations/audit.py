@@ -50,11 +50,11 @@ def choose_policy(project: Project | None, given: Path | None = None) -> Policy:
 
 
 def audit_build(
-    project: Project, variant: Variant, inventory: Inventory
+    project: Project, variant: Variant, inventory: Inventory, legal: bool = True
 ) -> tuple[list[Finding], dict[str, str]]:
-    """The findings, and the files for /legal by name."""
+    """The findings, and with `legal` the files for /legal by name."""
     result = audit(inventory, _variant_boundary(project, variant, inventory), choose_policy(project))
-    return list(result.findings), _legal_files(result)
+    return list(result.findings), _legal_files(result) if legal else {}
 
 
 def audit_image(project: Project | None, image_or_sbom: str, options: AuditOptions) -> AuditResult:

@@ -105,7 +105,7 @@ class Builder:
         early = [finding for finding in build.findings if finding.rule != "advisory"]
         build.findings = list(dict.fromkeys([*early, *verification.findings]))
         if (project.root / POLICY_FILE).exists():
-            findings, notices = audit_build(project, variant, inventory)
+            findings, notices = audit_build(project, variant, inventory, options.legal)
             build.findings += findings
             if options.legal:
                 self._add_notices(build.request, notices)
