@@ -22,7 +22,7 @@ def advisory_findings(
     variant: Variant, versions: Versions, advisories: Advisories, today: date
 ) -> Iterator[Finding]:
     models = [claim.name for claim in claimed_models(variant)]
-    pins = {name: pin for pin in variant.pins.values() for name in pin.component.python_packages}
+    pins = variant.python_pins
     for advisory in advisories.entries.values():
         finding = judge(advisory, versions, models, advisory.concerns_device(variant))
         if not finding and len(advisory.bad) == 1:

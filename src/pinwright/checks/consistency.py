@@ -42,10 +42,9 @@ def consistency_findings(
 
 
 def _duplicates(variant: Variant, image: _Image) -> Iterator[Finding]:
-    pinned = {name for pin in variant.pins.values() for name in pin.component.python_packages}
     for name, copies in image.installed.items():
         one_folder = len({copy.environment for copy in copies}) == 1 and copies[0].environment
-        if name not in pinned and one_folder and len(versions_of(copies)) > 1:
+        if name not in variant.python_pins and one_folder and len(versions_of(copies)) > 1:
             message = f"{' and '.join(map(located, copies))} share one environment. Uninstall one."
             vendors = name in image.vendor and len({copy.layer for copy in copies}) == 1
             yield _by_blame("duplicate-package", name, message, vendors)

@@ -26,12 +26,7 @@ def dockerfile_findings(dockerfile: Dockerfile, has_files: Callable[[str], bool]
 
 
 def _arguments(dockerfile: Dockerfile) -> Iterator[Finding]:
-    declared = (each for stage in dockerfile.stages for each in stage.instructions if each.keyword == "ARG")
-    arguments = {
-        *dockerfile.arguments,
-        *_PLATFORM_ARGUMENTS,
-        *(n for each in declared for n in each.assignments),
-    }
+    arguments = dockerfile.argument_names | _PLATFORM_ARGUMENTS
     inherited: dict[str | None, set[str]] = {}
     for index, stage in enumerate(dockerfile.stages):
         for name in sorted(stage.start.variables - dockerfile.arguments.keys() - _PLATFORM_ARGUMENTS):

@@ -22,7 +22,7 @@ def serving_findings(variant: Variant, wheels: Sequence[Wheel]) -> Iterator[Find
             "serving-layer", Severity.ERROR, None, message, *variant.definitions["serving_wheels"].place
         )
     plan, markers = install_plan(variant), marker_environment(python_version(variant), variant.arch)
-    pins = {name: pin for pin in variant.pins.values() for name in pin.component.python_packages}
+    pins = variant.python_pins
     overrides = {wanted.name: wanted for wanted in plan.override}
     for wheel in wheels:
         extras = (*plan.extras.get(wheel.name, ()), variant.framework)

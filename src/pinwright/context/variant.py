@@ -88,6 +88,11 @@ class Variant(Cell):
             if (text := self.text(component.key))
         }
 
+    @cached_property
+    def python_pins(self) -> dict[str, Pin]:
+        """By Python package, the pin that governs it."""
+        return {name: pin for pin in self.pins.values() for name in pin.component.python_packages}
+
     @property
     def pins_as_written(self) -> dict[str, str]:
         return {name: pin.text for name, pin in self.pins.items()}

@@ -70,9 +70,7 @@ def overrides_of(project: Project, options: BuildOptions) -> dict[str, str]:
 
 
 def _arguments(text: str, given: Mapping[str, str], project: Project) -> dict[str, str]:
-    dockerfile = parse_dockerfile(text)
-    inner = (each for stage in dockerfile.stages for each in stage.instructions if each.keyword == "ARG")
-    declared = {*dockerfile.arguments, *(name for each in inner for name in each.assignments)}
+    declared = parse_dockerfile(text).argument_names
     for name in given.keys() - declared:
         if name.lower() not in project.context.keys and (hint := did_you_mean(name, declared)):
             raise PinwrightError(f"--build-arg {name}: the Dockerfile has no such ARG.{hint}")

@@ -90,6 +90,12 @@ class Dockerfile:
         return {name: value for assignments in declared for name, value in assignments.items()}
 
     @property
+    def argument_names(self) -> set[str]:
+        """Every ARG, global or in a stage."""
+        inner = (each for stage in self.stages for each in stage.instructions if each.keyword == "ARG")
+        return {*self.arguments, *(name for each in inner for name in each.assignments)}
+
+    @property
     def sources(self) -> list[tuple[str, Instruction]]:
         """Each path or glob taken from the build context, with ARG defaults filled in."""
         found = []

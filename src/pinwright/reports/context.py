@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pinwright.context import Definition, Variant
 from pinwright.context.variant import FIELDS
-from pinwright.reports.text import as_json, markdown_table, table
+from pinwright.reports.text import as_json, table, table_as
 
 
 def variants_report(variants: Sequence[Variant], output_format: str) -> str:
@@ -20,7 +20,7 @@ def pins_report(variants: Sequence[Variant], output_format: str) -> str:
         return as_json(pins)
     columns = [name for name in variants[0].components if any(name in row for row in pins.values())]
     rows = [[name, *(row.get(column, "-") for column in columns)] for name, row in pins.items()]
-    return (markdown_table if output_format == "markdown" else table)(["variant", *columns], rows)
+    return table_as(output_format, ["variant", *columns], rows)
 
 
 def explanation_report(definitions: Sequence[Definition], output_format: str) -> str:

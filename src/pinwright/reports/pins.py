@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pinwright.checks.pins import PinResult
-from pinwright.reports.text import markdown_table, table
+from pinwright.reports.text import table_as
 
 HEADER = ("component", "pinned", "found", "where")
 
@@ -19,8 +19,7 @@ def pin_rows(results: Sequence[PinResult]) -> list[tuple[str, str, str, str]]:
 
 def pins_table(results: Sequence[PinResult], output_format: str) -> str:
     rows = [(*row, "ok" if result.met else "FAILED") for result in results for row in pin_rows([result])]
-    draw = markdown_table if output_format == "markdown" else table
-    return draw((*HEADER, "result"), rows) if rows else "This variant pins nothing."
+    return table_as(output_format, (*HEADER, "result"), rows) if rows else "This variant pins nothing."
 
 
 def pins_document(results: Sequence[PinResult]) -> list[dict[str, object]]:

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 from pinwright.build.smoke import SmokeResult
-from pinwright.reports.text import markdown_table, table
+from pinwright.reports.text import table_as
 
 
 def smoke_table(results: Sequence[SmokeResult], output_format: str) -> str:
-    draw = markdown_table if output_format == "markdown" else table
-    return draw(("smoke check", "result"), [(each.name, each.result) for each in results]) if results else ""
+    return (
+        table_as(output_format, ("smoke check", "result"), [(each.name, each.result) for each in results])
+        if results
+        else ""
+    )
 
 
 def smoke_document(results: Sequence[SmokeResult]) -> list[dict[str, str]]:

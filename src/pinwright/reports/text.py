@@ -34,3 +34,7 @@ def markdown_text(text: str) -> str:
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *([markdown_text(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def table_as(output_format: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return (markdown_table if output_format == "markdown" else table)(header, rows)
