@@ -1,20 +1,23 @@
-import shutil
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from support.needs import need_program
 from support.projects import copy_shipped
 from support.wheels import Index
 
 from pinwright.cli import main
 
 REPOSITORY = Path(__file__).parent.parent
+pytest_plugins = [f"support.{path.stem}" for path in sorted(REPOSITORY.glob("tests/support/*_fixtures.py"))]
 
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PINWRIGHT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path_factory.mktemp("docker")))
+    docker_config = tmp_path_factory.mktemp("docker")  # no logins, but the user's buildx
+    (docker_config / "cli-plugins").symlink_to(Path.home() / ".docker/cli-plugins")
+    monkeypatch.setenv("DOCKER_CONFIG", str(docker_config))
     for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT", "SOURCE_DATE_EPOCH"):
         monkeypatch.delenv(name, raising=False)
 
@@ -40,8 +43,7 @@ def dynamo_data():
 
 @pytest.fixture(scope="session")
 def program():
-    """The path of a real program; skips the test where it is not installed."""
-    return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed")
+    return need_program
 
 
 @pytest.fixture

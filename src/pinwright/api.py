@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from pinwright.errors import PinwrightError
-from pinwright.findings import Finding, Severity
-from pinwright.operations.check import check_project
-from pinwright.operations.scan import image_sbom, load_inventory
-from pinwright.operations.verify import verify as verify_inventory
+from pinwright.common.errors import PinwrightError
+from pinwright.common.findings import Finding, Severity
+from pinwright.lint.run import check_project
 from pinwright.project import Project
+from pinwright.scan.load import image_sbom, load_inventory
+from pinwright.verify.run import verify as verify_inventory
 
 __all__ = ["Finding", "PinwrightError", "Severity", "check", "pins", "render", "sbom", "verify"]
 

@@ -11,8 +11,8 @@ from support.projects import copy_shipped, edit
 from support.vendors import BASE, CPU, XPU, rules, serving
 
 from pinwright.baselines import Corpus, store
-from pinwright.errors import PinwrightError
-from pinwright.operations.baseline import baseline_findings
+from pinwright.common.errors import PinwrightError
+from pinwright.compliance.offline import baseline_findings
 from pinwright.project import Project
 
 

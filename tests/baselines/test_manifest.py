@@ -5,7 +5,7 @@ import pytest
 from support.fuzzing import mutations
 
 from pinwright.baselines.manifest import TaggedImage, parse_manifest, read_manifest
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 
 ROW = {
     "from_image": "debian",

@@ -4,7 +4,7 @@ from support.dynamo import dynamo_folder
 from support.projects import edit
 from support.vendors import XPU
 
-from pinwright.operations.baseline import baseline_findings
+from pinwright.compliance.offline import baseline_findings
 from pinwright.project import Project
 
 

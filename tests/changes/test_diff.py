@@ -5,7 +5,7 @@ import pytest
 from support.history import CONTEXT, CPU, XPU, changed_ids, commit, git, report_of, small_project
 from support.projects import copy_shipped, edit, write_project
 
-from pinwright.lock.file import LOCKS, Entry, layered, with_header
+from pinwright.project.lock_file import LOCKS, Entry, layered, with_header
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from support.findings import findings_of
 from support.projects import REPOSITORY, edit
 
-from pinwright.advisories import read_advisories
+from pinwright.advisories.file import read_advisories
 from pinwright.cli import main
 from pinwright.context import parse_context
 from pinwright.context.claims import claimed_models

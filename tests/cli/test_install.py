@@ -10,7 +10,7 @@ import pytest
 from support.history import commit
 from uv import find_uv_bin
 
-from pinwright.shipped import shipped_files
+from pinwright.project.shipped import shipped_files
 
 
 def test_init_never_overwrites(pinwright, tmp_path):

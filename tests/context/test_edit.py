@@ -3,9 +3,9 @@ from textwrap import dedent
 
 import pytest
 
+from pinwright.common.errors import PinwrightError
 from pinwright.context import parse_context
 from pinwright.context.edit import prune, set_value, set_values
-from pinwright.errors import PinwrightError
 
 PATH = Path("context.yaml")
 HEAD = """\

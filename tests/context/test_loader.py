@@ -6,8 +6,8 @@ import pytest
 from support.fuzzing import mutations
 from support.projects import write_project
 
+from pinwright.common.errors import PinwrightError
 from pinwright.context import parse_context
-from pinwright.errors import PinwrightError
 
 HEAD = """\
 schema: 1

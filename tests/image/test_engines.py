@@ -10,9 +10,9 @@ import pytest
 from support.images import SITE, Hardlink, digest_of, dist_info, layer_tar, write_layout
 from support.registry import wait_until_answering
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.image.export import ExportedImage
-from pinwright.operations.scan import scan_image
+from pinwright.scan.load import scan_image
 
 NAME = "localhost/sample:1"
 LAYERS = [

@@ -8,9 +8,9 @@ import pytest
 from support import images
 from support.images import Symlink, blob_path, digest_of, dist_info, layer_tar, read_document, write_layout
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.image import open_image
-from pinwright.operations.scan import scan_image
+from pinwright.scan.load import scan_image
 
 LAYERS = [dist_info("a", "1"), dist_info("b", "2")]
 

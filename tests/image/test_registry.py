@@ -18,9 +18,9 @@ import pytest
 from support.images import blob_path, dist_info, read_document, write_layout, write_multi_platform_layout
 from support.registry import running_registry
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.image import list_tags, open_image, session
-from pinwright.operations.scan import scan_image
+from pinwright.scan.load import scan_image
 
 LOGIN = ("reader", "s3cret")
 BASIC = "Basic " + base64.b64encode(b"reader:s3cret").decode()

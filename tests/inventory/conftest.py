@@ -3,7 +3,7 @@ from itertools import count
 import pytest
 from support.images import write_layout
 
-from pinwright.operations.scan import scan_image
+from pinwright.scan.load import scan_image
 
 
 @pytest.fixture

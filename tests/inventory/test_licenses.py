@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.licenses import canonicalize_license_expression
 
-from pinwright import licenses
+from pinwright.inventory import licenses
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import subprocess
 import pytest
 from support.images import DIRECTORY, SITE, Hardlink, Symlink, dist_info, write_layout
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.image.tar import Kind
 from pinwright.inventory import summary
 from pinwright.inventory.extractors.python import RECORD
-from pinwright.operations.scan import scan_image
+from pinwright.scan.load import scan_image
 
 METADATA = "Name: x\nVersion: 1\n"
 

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from support.images import Executable, Symlink, debian, dist_info, layer_tar
 
+from pinwright.cli.console import Console
+from pinwright.common.progress import listening
 from pinwright.image import tar
 from pinwright.inventory.extractors import golang, rpm
 
@@ -215,5 +217,6 @@ def test_a_damaged_go_binary_is_read_or_passed_over(seeds):
     ],
 )
 def test_what_cannot_be_read_is_a_stated_gap(scan, capsys, files, ecosystem, path):
-    assert [(gap.ecosystem, gap.path) for gap in scan(files).gaps] == [(ecosystem, path)]
+    with listening(Console()):
+        assert [(gap.ecosystem, gap.path) for gap in scan(files).gaps] == [(ecosystem, path)]
     assert f"warning: gap in {ecosystem} packages at {path}" in capsys.readouterr().err

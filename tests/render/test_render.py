@@ -5,7 +5,7 @@ import pytest
 from support.findings import findings_of
 from support.projects import write_project
 
-from pinwright.checks.dockerfile import dockerfile_findings
+from pinwright.lint.dockerfile import dockerfile_findings
 from pinwright.project import Project
 from pinwright.render.dockerfile import parse_dockerfile
 

@@ -11,10 +11,10 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 from support.images import SITE, debian, dist_info, nixl_wheel, ucx, write_layout
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.inventory.model import ImageInfo, Inventory, Package
-from pinwright.operations.scan import load_inventory, scan_image
 from pinwright.sbom import read_sbom, reader, write_sbom
+from pinwright.scan.load import load_inventory, scan_image
 
 AUDITWHEEL = {
     "bomFormat": "CycloneDX",

@@ -12,8 +12,12 @@ from pinwright.baselines.manifest import (
     read_manifest,
     stem_of,
 )
+from pinwright.common.errors import PinwrightError
+from pinwright.common.files import read_text
+from pinwright.common.yamlsource import MAX_BYTES
 from pinwright.context import Variant
 from pinwright.inventory.model import Inventory
+from pinwright.project import Project
 
 CORPUS_FOLDER = "compliance/base_sboms"
 
@@ -60,3 +64,14 @@ class Corpus:
             for path in sorted(self.folder.glob(f"*{SBOM_SUFFIX}"))
             if path.name not in named and (stem_of(path.name) or path.name) not in context_text
         ]
+
+
+def open_corpus(project: Project | None, folder: Path | None = None, manifest: Path | None = None) -> Corpus:
+    """A manifest's files lie beside it, unless `folder` says otherwise."""
+    if chosen := folder or (manifest and manifest.parent) or (project and project.root / CORPUS_FOLDER):
+        return Corpus(chosen.absolute(), manifest and manifest.absolute())
+    raise PinwrightError("no context.yaml here or in a folder above. Pass --root DIR or --manifest FILE.")
+
+
+def context_text(project: Project) -> str:
+    return read_text(project.context.path, MAX_BYTES, "utf-8")

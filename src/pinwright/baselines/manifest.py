@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pinwright.common.errors import PinwrightError
+from pinwright.common.files import MIB, read_text
 from pinwright.context import Variant
-from pinwright.errors import PinwrightError
-from pinwright.files import MIB, read_text
 from pinwright.image.platforms import Platform
 from pinwright.image.reference import DIGEST, parse_registry_reference
 

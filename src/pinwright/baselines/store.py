@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from pinwright.files import write_atomic
+from pinwright.common.files import write_atomic
 
 Step = tuple[Path, str | None]  # a file's new text, or None to remove it
 

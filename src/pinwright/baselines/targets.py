@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pinwright.baselines.manifest import Manifest, Row, TaggedImage, context_image
+from pinwright.common.errors import PinwrightError
 from pinwright.context import Variant
-from pinwright.errors import PinwrightError
 from pinwright.image.reference import parse_registry_reference
 
 

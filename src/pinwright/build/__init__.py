@@ -5,7 +5,7 @@ import shutil
 from pinwright.build.buildah import Buildah
 from pinwright.build.docker import Docker
 from pinwright.build.engine import Engine
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 
 ENGINES: dict[str, Engine] = {"docker": Docker(), "buildah": Buildah()}
 

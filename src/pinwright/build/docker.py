@@ -12,7 +12,7 @@ from docker.types import DeviceRequest
 
 from pinwright.build.engine import BuildRequest, Outcome, reporting_signals
 from pinwright.build.process import capture, output_of, stream
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 
 _DEVICE_FILES = {"cuda": "/dev/nvidiactl", "xpu": "/dev/dri"}
 

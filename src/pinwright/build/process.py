@@ -4,15 +4,15 @@ import os
 import shlex
 import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO
 
 from pinwright.build.engine import Outcome
-from pinwright.errors import PinwrightError
-from pinwright.index import without_credentials
+from pinwright.common.errors import PinwrightError
+from pinwright.common.progress import relay
+from pinwright.common.redaction import without_credentials
 
 _GRACE = 5  # seconds that a program gets to clean up
 _TAIL = 16_384  # bytes of output that are kept
@@ -22,8 +22,7 @@ def stream(command: Sequence[str], doing: str, environment: Mapping[str, str] | 
     """Its log goes to stderr as it comes."""
     with _started(command, subprocess.PIPE, subprocess.STDOUT, environment) as process:
         for line in process.stdout or ():
-            sys.stderr.write(without_credentials(line.decode(errors="replace")))
-            sys.stderr.flush()
+            relay(without_credentials(line.decode(errors="replace")))
         if process.wait():
             raise PinwrightError(
                 f"{doing} failed with status {process.returncode}. The cause is in the log above."

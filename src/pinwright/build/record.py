@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pinwright.build.engine import BuildRequest
 from pinwright.build.smoke import SmokeResult
-from pinwright.checks.pins import PinResult
+from pinwright.common.findings import Finding
 from pinwright.context import Variant
-from pinwright.findings import Finding
+from pinwright.verify.pins import PinResult
 
 
 @dataclass

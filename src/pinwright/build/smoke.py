@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pinwright.build.engine import Outcome, Sandbox
+from pinwright.common.files import read_text
+from pinwright.common.findings import Finding, Severity
 from pinwright.context import Variant
 from pinwright.context.smoke import SmokeCheck
-from pinwright.files import read_text
-from pinwright.findings import Finding, Severity
 
 MAX_SCRIPT_BYTES = 64 * 1024  # it travels as one argument
 _LINES_SHOWN = 3

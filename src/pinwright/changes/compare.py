@@ -10,10 +10,10 @@ from click import format_filename
 from pinwright.changes.model import Change, Diff
 from pinwright.changes.paths import DockerIgnore
 from pinwright.changes.states import States, without_scratch
+from pinwright.common.errors import PinwrightError
+from pinwright.common.findings import some_of
 from pinwright.context import Variant
-from pinwright.errors import PinwrightError
-from pinwright.findings import some_of
-from pinwright.lock.file import Lock
+from pinwright.project.lock_file import Lock
 from pinwright.render import TEMPLATES
 from pinwright.render.dockerfile import parse_dockerfile
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from pinwright.changes.model import Change, Diff
+from pinwright.common.findings import Finding, Severity
 from pinwright.context import CONTEXT_FILE
 from pinwright.context.edit_scopes import scopes_for
 from pinwright.context.selectors import select
-from pinwright.findings import Finding, Severity
 
 RULE = "unexpected-change"
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
 
-from pinwright.errors import PinwrightError, did_you_mean
+from pinwright.common.errors import PinwrightError, did_you_mean
 
 _DEEPEN = "Run `git fetch --unshallow`, or check out with `fetch-depth: 0` in GitHub Actions."
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from pinwright.common.yamlsource import Value
 from pinwright.context import Context, Variant
-from pinwright.yamlsource import Value
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from tempfile import TemporaryDirectory
 
 from pinwright.changes.git import Repository
 from pinwright.changes.paths import taken_by
+from pinwright.common.errors import PinwrightError
+from pinwright.common.files import read_text
+from pinwright.common.yamlsource import MAX_BYTES
 from pinwright.context import CONTEXT_FILE, Context, parse_context
-from pinwright.errors import PinwrightError
-from pinwright.files import read_text
-from pinwright.lock.file import LOCKS
 from pinwright.project import Project
+from pinwright.project.lock_file import LOCKS
 from pinwright.render import TEMPLATES
-from pinwright.yamlsource import MAX_BYTES
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pinwright.changes.model import Change, Diff
+from pinwright.common.yamlsource import Value
 from pinwright.context import CONTEXT_FILE, Variant
-from pinwright.lock.file import LOCKS
-from pinwright.yamlsource import Value
+from pinwright.project.lock_file import LOCKS
 
 
 @dataclass
@@ -54,22 +54,6 @@ def patch(old: str, new: str, name: str) -> str:
         old.splitlines(), new.splitlines(), f"a/{name}", f"b/{name}", n=2, lineterm=""
     )
     return "\n".join(lines)
-
-
-def describe(variants: Sequence[Variant], matrix: Sequence[Variant]) -> str:
-    """What they have in common, such as `all vllm on xpu and cpu`."""
-    if len(variants) == len(matrix):
-        return "the whole matrix"
-    words = []
-    for name, template in (("framework", "{}"), ("device", "on {}"), ("arch", "for {}"), ("target", "({})")):
-        values = list(dict.fromkeys(getattr(variant, name) for variant in variants))
-        narrowed = [variant for variant in matrix if getattr(variant, name) in values]
-        if len(narrowed) < len(matrix) or (name == "framework" and len(values) == 1):
-            words.append(template.format(" and ".join(filter(None, (", ".join(values[:-1]), values[-1])))))
-        matrix = narrowed
-    if all(variant.efa for variant in variants):
-        words.append("with EFA")
-    return " ".join(["all", *words]) if words else "across the matrix"
 
 
 def _differences(diff: Diff, change: Change) -> Iterator[tuple[str, str, tuple[str, ...]]]:

@@ -16,7 +16,9 @@ from typing import Any
 import click
 
 from pinwright.cli import commands
-from pinwright.errors import PinwrightError
+from pinwright.cli.console import Console
+from pinwright.common.errors import PinwrightError
+from pinwright.common.progress import listening
 
 
 class _Commands(click.Group):
@@ -67,6 +69,7 @@ def main(ctx: click.Context, root: Path | None) -> None:
     Example:
       pinwright pins 'vllm-runtime-*'
     """
+    ctx.with_resource(listening(Console()))
     if os.environ.get("NO_COLOR"):
         ctx.color = False
     # A cancelled CI job or a closed terminal unwinds as Ctrl-C does, which stops engines and removes drafts.

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeVar
 
 import click
 
-from pinwright.findings import Finding, Severity, has_errors
+from pinwright.common.findings import Finding, Severity, has_errors
 from pinwright.reports import findings as report
 from pinwright.reports.text import as_json, printable
 

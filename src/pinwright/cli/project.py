@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pinwright.cli.output import Command, given_root
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 
 if TYPE_CHECKING:
     from pinwright.project import Project

@@ -7,22 +7,15 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+from pinwright.common.errors import PinwrightError, did_you_mean
+from pinwright.common.findings import Finding, Severity, by_variant
+from pinwright.common.versions import parse_range, parse_version
+from pinwright.common.yamlsource import Node
 from pinwright.context.edit import prune, set_values
 from pinwright.context.loader import parse_context
 from pinwright.context.model import Context
-from pinwright.context.pins import (
-    Component,
-    Definition,
-    Pin,
-    Scope,
-    parse_range,
-    parse_version,
-    version_in_tag,
-)
+from pinwright.context.pins import Component, Definition, Pin, Scope, version_in_tag
 from pinwright.context.variant import Variant
-from pinwright.errors import PinwrightError, did_you_mean
-from pinwright.findings import Finding, Severity, by_variant
-from pinwright.yamlsource import Node
 
 _GIT_REF = re.compile(r"\w[\w.+/-]*", re.ASCII)
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from pinwright.common.errors import PinwrightError
+from pinwright.common.yamlsource import Node, list_of, record_of, text_of, texts_of
 from pinwright.context.variant import Variant
-from pinwright.errors import PinwrightError
-from pinwright.yamlsource import Node, list_of, record_of, text_of, texts_of
 
 _TEXTS = ("config", "model_type", "reasoning_parser", "tool_parser", "chat_template")
 

@@ -3,12 +3,13 @@
 import re
 from pathlib import Path
 
+from pinwright.common.architectures import ARCHITECTURES
+from pinwright.common.errors import PinwrightError
+from pinwright.common.yamlsource import Node, mapping_of
 from pinwright.context.model import Context
 from pinwright.context.pins import Component, Definition, Scope, version_in_tag
 from pinwright.context.scopes import Scopes, read_section
-from pinwright.context.variant import ARCHITECTURES, Cell
-from pinwright.errors import PinwrightError
-from pinwright.yamlsource import Node, mapping_of
+from pinwright.context.variant import Cell
 
 DYNAMO = "dynamo"
 _NIXL_WHEELS = ("nixl", "nixl-cu12", "nixl-cu13", "nixl-xpu", "nixl-cpu")

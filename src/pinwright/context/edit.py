@@ -8,14 +8,14 @@ from itertools import product
 from pathlib import Path
 from typing import TypeAlias
 
+from pinwright.common.errors import PinwrightError
+from pinwright.common.yamlsource import Value
 from pinwright.context.dynamo import DYNAMO, TARGET_KEYS
 from pinwright.context.edit_scopes import Move, best_moves, reach
 from pinwright.context.edit_text import Document, Keys
 from pinwright.context.loader import parse_context
 from pinwright.context.model import Context
 from pinwright.context.pins import Scope
-from pinwright.errors import PinwrightError
-from pinwright.yamlsource import Value
 
 Wanted: TypeAlias = Mapping[str, str | None]  # by variant id; None leaves the key without a value
 

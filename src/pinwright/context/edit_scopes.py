@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
+from pinwright.common.yamlsource import Node, Value
 from pinwright.context.model import Context
 from pinwright.context.pins import Definition, Scope
 from pinwright.context.variant import Variant
-from pinwright.yamlsource import Node, Value
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import yaml
 
-from pinwright.yamlsource import scalar_value
+from pinwright.common.yamlsource import scalar_value
 
 Keys: TypeAlias = tuple[str, ...]
 _Splice: TypeAlias = tuple[int, int, str]

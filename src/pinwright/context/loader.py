@@ -3,21 +3,20 @@
 import re
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
+from pinwright.common.architectures import ARCHITECTURES
+from pinwright.common.ecosystems import ECOSYSTEMS, package_key
+from pinwright.common.errors import PinwrightError, did_you_mean
+from pinwright.common.files import read_text
+from pinwright.common.yamlsource import MAX_BYTES, Node, mapping_of, parse_yaml, record_of, text_of, texts_of
 from pinwright.context.dynamo import read_dynamo
 from pinwright.context.model import Context
 from pinwright.context.pins import Component
 from pinwright.context.scopes import KEY, REFINEMENTS, Scopes, read_section
-from pinwright.context.variant import ARCHITECTURES, SHARED, Cell
-from pinwright.errors import PinwrightError, did_you_mean
-from pinwright.files import read_text
-from pinwright.yamlsource import MAX_BYTES, Node, mapping_of, parse_yaml, record_of, text_of, texts_of
+from pinwright.context.variant import SHARED, Cell
 
 CONTEXT_FILE = "context.yaml"
 SCHEMA = "1"
 MAX_VARIANTS = 10_000
-ECOSYSTEMS = ("pypi", "native", "deb", "rpm", "conda", "golang", "cargo")
 
 _SECTIONS = ("schema", "matrix", "components", SHARED)
 _NAME = re.compile(r"[a-z0-9][a-z0-9_.-]*")
@@ -140,7 +139,7 @@ def _read_components(section: Node, path: Path) -> dict[str, Component]:
 
 def _package_key(text: str, node: Node, path: Path) -> str:
     ecosystem, _, name = (part.strip() for part in text.lower().partition(":"))
-    if ecosystem not in ECOSYSTEMS or not re.fullmatch(r"[\w.+/-]+", name):
+    if ecosystem not in ECOSYSTEMS or not re.fullmatch(r"[\w.+/@:-]+", name):
         message = f"{text} is not ECOSYSTEM:NAME, with one of {', '.join(ECOSYSTEMS)}."
         raise PinwrightError(message, path, node.line)
-    return f"{ecosystem}:{canonicalize_name(name) if ecosystem == 'pypi' else name}"
+    return package_key(ecosystem, name)

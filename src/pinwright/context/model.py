@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from pinwright.common.errors import PinwrightError, did_you_mean
+from pinwright.common.yamlsource import Node, scalar_value
 from pinwright.context.pins import COMMAND_LINE, Component, Definition, Scope
 from pinwright.context.selectors import select
 from pinwright.context.variant import SHARED, Cell, Variant
-from pinwright.errors import PinwrightError, did_you_mean
-from pinwright.yamlsource import Node, scalar_value
 
 # What templates get from the variant itself, so no key may be called that.
 RESERVED_KEYS = frozenset(

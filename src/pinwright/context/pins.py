@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import TypeAlias
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
-from pinwright.yamlsource import Node, Value
+from pinwright.common.versions import parse_range, parse_version
+from pinwright.common.yamlsource import Node, Value
 
 Scope: TypeAlias = tuple[str, ...]
 COMMAND_LINE: Scope = ("--set",)
@@ -86,22 +86,6 @@ class Pin:
         if native and wanted and wanted.pre and found == Version(wanted.base_version):
             return True
         return self.specifier.contains(found, prereleases=True)
-
-
-@lru_cache(maxsize=4096)
-def parse_version(text: str) -> Version | None:
-    try:
-        return Version(text)
-    except InvalidVersion:
-        return None
-
-
-@lru_cache(maxsize=4096)
-def parse_range(text: str) -> SpecifierSet | None:
-    try:
-        return SpecifierSet(text) or None
-    except InvalidSpecifier:
-        return None
 
 
 def version_in_tag(tag: str) -> str | None:

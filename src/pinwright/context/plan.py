@@ -7,10 +7,10 @@ from functools import cache
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from pinwright.common.errors import PinwrightError, did_you_mean
+from pinwright.common.yamlsource import text_of, texts_of
 from pinwright.context.pins import Pin
 from pinwright.context.variant import Variant
-from pinwright.errors import PinwrightError, did_you_mean
-from pinwright.yamlsource import text_of, texts_of
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+from pinwright.common.architectures import ARCHITECTURES
+from pinwright.common.ecosystems import ECOSYSTEMS
 from pinwright.context.dynamo import COMPONENTS
 from pinwright.context.keys import KEYS
-from pinwright.context.loader import ECOSYSTEMS
-from pinwright.context.variant import ARCHITECTURES
 
 Schema = Mapping[str, object]
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from pinwright.common.architectures import ARCHITECTURES
+from pinwright.common.errors import PinwrightError, did_you_mean
+from pinwright.common.yamlsource import Node, mapping_of
 from pinwright.context.model import RESERVED_KEYS
 from pinwright.context.pins import Definition, Scope
-from pinwright.context.variant import ARCHITECTURES, Cell
-from pinwright.errors import PinwrightError, did_you_mean
-from pinwright.yamlsource import Node, mapping_of
+from pinwright.context.variant import Cell
 
 KEY = re.compile(r"[a-z_][a-z0-9_]*")
 REFINEMENTS = (*ARCHITECTURES, "efa")

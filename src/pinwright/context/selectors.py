@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from pinwright.common.errors import PinwrightError, did_you_mean
 from pinwright.context.variant import FIELDS, Variant
-from pinwright.errors import PinwrightError, did_you_mean
 
 
 def matching(variants: Sequence[Variant], selector: str) -> list[Variant]:

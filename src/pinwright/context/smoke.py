@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from pinwright.common.errors import PinwrightError, did_you_mean
+from pinwright.common.yamlsource import Node, text_of, texts_of
 from pinwright.context.claims import claimed_models
 from pinwright.context.variant import Variant
-from pinwright.errors import PinwrightError, did_you_mean
-from pinwright.yamlsource import Node, text_of, texts_of
 
 DEFAULT_SECONDS = 300
 _ACTIONS = ("import", "script", "command")

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from pinwright.common.errors import PinwrightError
+from pinwright.common.yamlsource import Node, Value, list_of, record_of, text_of, texts_of
 from pinwright.context.pins import Component, Definition, Pin, Scope
-from pinwright.errors import PinwrightError
-from pinwright.yamlsource import Node, Value, list_of, record_of, text_of, texts_of
 
-ARCHITECTURES = ("amd64", "arm64")
 FIELDS = ("framework", "target", "device", "arch", "efa")
 SHARED = "shared"
 

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.image.documents import MAX_DOCUMENT, Descriptor, reading
 from pinwright.image.streams import CHUNK, Cursor, StreamError, inflated, is_compressed
 from pinwright.image.tar import clean_path

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pinwright.errors import PinwrightError
-from pinwright.files import read_text
+from pinwright.common.errors import PinwrightError
+from pinwright.common.files import read_text
 from pinwright.image.documents import MAX_DOCUMENT, reading
 from pinwright.image.reference import DOCKER_HUB, RegistryReference
 

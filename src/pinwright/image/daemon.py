@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 import docker
 import docker.errors
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.image.export import from_inspection
 from pinwright.image.model import Image
 from pinwright.image.platforms import Platform

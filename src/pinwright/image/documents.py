@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from pinwright.errors import PinwrightError
-from pinwright.files import MIB
+from pinwright.common.errors import PinwrightError
+from pinwright.common.files import MIB
 from pinwright.image.platforms import Platform
 from pinwright.image.reference import DIGEST
 from pinwright.image.streams import StreamError

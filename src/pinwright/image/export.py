@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.image import tar
 from pinwright.image.documents import (
     MAX_DOCUMENT,

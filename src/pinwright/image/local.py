@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.image import manifests
 from pinwright.image.archive import Files
 from pinwright.image.documents import Config, Descriptor, collect, reading, sha256

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.image.documents import MANIFEST_TYPES, Config, Descriptor, collect, reading, sha256
 from pinwright.image.model import Blobs, StoredImage
 from pinwright.image.platforms import Platform

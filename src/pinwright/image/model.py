@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Protocol, TypeVar
 
-from pinwright.errors import PinwrightError
-from pinwright.files import MIB
+from pinwright.common.errors import PinwrightError
+from pinwright.common.files import MIB
 from pinwright.image import tar
 from pinwright.image.documents import Config, Descriptor
 from pinwright.image.streams import StreamError, inflated, read_ahead, require_size, verified

@@ -3,9 +3,9 @@
 import platform
 from typing import NamedTuple, Self
 
-from pinwright.errors import PinwrightError
+from pinwright.common.architectures import oci_architecture
+from pinwright.common.errors import PinwrightError
 
-_ALIASES = {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64"}
 _DEFAULT_VARIANTS = {"amd64": "v1", "arm64": "v8"}
 
 
@@ -16,7 +16,7 @@ class Platform(NamedTuple):
 
     @classmethod
     def of(cls, os: str, architecture: str, variant: str = "") -> Self:
-        architecture = _ALIASES.get(architecture, architecture)
+        architecture = oci_architecture(architecture)
         return cls(os, architecture, "" if _DEFAULT_VARIANTS.get(architecture) == variant else variant)
 
     @classmethod

@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
-from pinwright.errors import PinwrightError, did_you_mean
+from pinwright.common.errors import PinwrightError, did_you_mean
 
 DOCKER_HUB = "docker.io"
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")

@@ -7,7 +7,7 @@ from typing import Self
 
 import httpx
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.image import manifests
 from pinwright.image.documents import INDEX_TYPES, MANIFEST_TYPES, Descriptor, collect, reading
 from pinwright.image.model import Image

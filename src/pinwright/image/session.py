@@ -13,7 +13,7 @@ from pathlib import Path
 
 import httpx
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.image.credentials import find_credentials
 from pinwright.image.documents import collect, reading
 from pinwright.image.reference import DOCKER_HUB, RegistryReference

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.image.documents import Config, checked_digest, collect, reading
 from pinwright.image.export import ExportedImage, from_inspection
 from pinwright.image.local import open_source as open_layout

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, cast
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 
 CHUNK = 1 << 18  # larger ones fall out of the processor's cache, and fragment the heap
 _BATCH = 8 * CHUNK

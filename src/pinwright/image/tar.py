@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 
-from pinwright.files import MIB
+from pinwright.common.files import MIB
 from pinwright.image.streams import Cursor, StreamError
 
 BLOCK = 512

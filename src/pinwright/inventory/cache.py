@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import pinwright
-from pinwright.errors import PinwrightError
-from pinwright.files import write_atomic
+from pinwright.common.errors import PinwrightError
+from pinwright.common.files import write_atomic
 
-_SCANNER_SOURCES = ("image/*.py", "inventory/**/*.py", "sbom/*.py", "licenses.py", "operations/scan.py")
+_SCANNER_SOURCES = ("image/*.py", "inventory/**/*.py", "sbom/*.py", "common/*.py", "scan/*.py")
 # Only files of this shape are ever deleted, in case the folder is shared.
 _OWN_FILE = re.compile(r"scan-[0-9a-f]{16}/\.?[a-z]+-[0-9a-f]{64}(\.\w+\.tmp)?")
 _ABANDONED_AFTER = 3600  # seconds; a younger draft may belong to a running scan

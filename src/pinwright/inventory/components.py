@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pinwright import licenses
+from pinwright.inventory import licenses
 from pinwright.inventory.model import Package
 from pinwright.inventory.purls import parse_purl
 

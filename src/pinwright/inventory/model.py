@@ -4,7 +4,7 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from packaging.utils import canonicalize_name
+from pinwright.common.ecosystems import package_key
 
 # The templates set this label first thing on a vendor's image, which dates it in the image's history.
 BASE_LABEL = "io.pinwright.base"
@@ -16,11 +16,6 @@ class Presence(StrEnum):
     VENDORED = "vendored"  # inside another package
     BUNDLED = "bundled"  # a native library inside a wheel
     CACHED = "cached"  # in an installer's cache
-
-
-def package_key(ecosystem: str, name: str) -> str:
-    """The name that pins use, such as `pypi:nixl-cu13` or `native:ucx`."""
-    return f"{ecosystem}:{canonicalize_name(name) if ecosystem == 'pypi' else name.lower()}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from isal import isal_zlib
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.image.tar import Kind, clean_path
 from pinwright.inventory.summary import Entry, Reader
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from isal import isal_zlib
 
-from pinwright.files import MIB
+from pinwright.common.files import MIB
 from pinwright.image.streams import Cursor, StreamError
 from pinwright.image.tar import Kind, Member, clean_path
 

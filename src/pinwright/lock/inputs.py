@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from pinwright.common.architectures import MACHINES
+from pinwright.common.requirements import declared_by, marker_environment, meets
 from pinwright.context import Variant
 from pinwright.context.plan import InstallPlan, Wanted, python_version
-from pinwright.requirements import MACHINES, declared_by, marker_environment, meets
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,12 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from pinwright.context.pins import parse_version
-from pinwright.errors import PinwrightError
-from pinwright.index import index_url, without_credentials
-from pinwright.lock.file import Entry, parse_entries
+from pinwright.common.errors import PinwrightError
+from pinwright.common.python_index import index_url
+from pinwright.common.redaction import without_credentials
+from pinwright.common.versions import parse_version
 from pinwright.lock.inputs import LockInputs, Shipped
+from pinwright.project.lock_file import Entry, parse_entries
 
 
 class ConflictError(PinwrightError):

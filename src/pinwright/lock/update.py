@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pinwright.files import write_atomic
-from pinwright.findings import Finding
-from pinwright.lock.file import LOCKS, Lock, read_locks, with_header
+from pinwright.common.files import write_atomic
+from pinwright.common.findings import Finding
+from pinwright.project.lock_file import LOCKS, Lock, read_locks, with_header
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from packaging.version import Version
 
+from pinwright.common.versions import parse_version
 from pinwright.context import Pin
-from pinwright.context.pins import parse_version, version_in_tag
+from pinwright.context.pins import version_in_tag
 
 
 def newer_releases(pin: Pin, releases: Iterable[str]) -> list[str]:

@@ -13,9 +13,10 @@ from urllib.parse import unquote, urlsplit
 import httpx
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 
-from pinwright.errors import PinwrightError
-from pinwright.files import MIB
-from pinwright.index import index_url, without_credentials
+from pinwright.common.errors import PinwrightError
+from pinwright.common.files import MIB
+from pinwright.common.python_index import index_url
+from pinwright.common.redaction import without_credentials
 
 MAX_PAGE_BYTES = 64 * MIB
 TIMEOUT = 30  # seconds

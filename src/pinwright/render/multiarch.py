@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from pinwright.errors import PinwrightError
+from pinwright.common.errors import PinwrightError
 from pinwright.render.dockerfile import parse_dockerfile
 
 _STAGE_NAME = r"(?im)(^\s*FROM\s+(?:--\S+\s+)*|^\s*FROM\s.*\sAS\s+|--from=|[=,]from=)({})(?=[\s,]|$)"

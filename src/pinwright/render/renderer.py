@@ -11,11 +11,11 @@ import jinja2
 from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from pinwright.common.errors import PinwrightError, did_you_mean
+from pinwright.common.files import MIB, read_text
 from pinwright.context import Definition, Variant
 from pinwright.context.plan import InstallPlan, install_plan
 from pinwright.context.variant import ImageName
-from pinwright.errors import PinwrightError, did_you_mean
-from pinwright.files import MIB, read_text
 from pinwright.render.values import guarded, is_none, printed, quote, quote_all
 
 TEMPLATES = "templates"

@@ -8,9 +8,9 @@ from typing import NoReturn
 
 from jinja2 import StrictUndefined
 
+from pinwright.common.versions import parse_range
+from pinwright.common.yamlsource import Value
 from pinwright.context import Variant
-from pinwright.context.pins import parse_range
-from pinwright.yamlsource import Value
 
 _ACTIVE = re.compile(r"""["'`$\\;&|()<>]""")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")

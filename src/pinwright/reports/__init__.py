@@ -1,1 +1,1 @@
-"""Results to text, JSON, Markdown and HTML. Nothing here reads or writes a file."""
+"""Formatting that all rooms share. Nothing here reads or writes a file."""

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import click
 
-from pinwright.findings import Finding, Severity, some_of
+from pinwright.common.findings import Finding, Severity, some_of
 from pinwright.reports.text import markdown_table, plural, printable
 
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}

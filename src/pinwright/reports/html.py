@@ -1,15 +1,15 @@
-"""Self-contained pages from the templates beside this module."""
+"""Self-contained pages: a room's template inside the frame that lies beside this module."""
 
 from importlib.metadata import version
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from pinwright.reports.text import plural
 
 
-def page(template: str, **values: object) -> str:
+def page(room: str, template: str, **values: object) -> str:
     environment = Environment(
-        loader=PackageLoader(__package__),
+        loader=ChoiceLoader([PackageLoader(room), PackageLoader(__package__)]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

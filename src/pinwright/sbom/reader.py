@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pinwright.errors import PinwrightError
-from pinwright.files import MIB, read_text
+from pinwright.common.errors import PinwrightError
+from pinwright.common.files import MIB, read_text
 from pinwright.image.reference import DIGEST
 from pinwright.inventory.components import all_components, objects_at, package_of, text_at
 from pinwright.inventory.model import ImageInfo, Inventory, OperatingSystem, Package, Presence

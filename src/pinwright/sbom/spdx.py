@@ -6,8 +6,8 @@ import re
 from importlib.metadata import version
 from typing import Any
 
+from pinwright.inventory.graph import dependency_graph
 from pinwright.inventory.model import Inventory, Package
-from pinwright.sbom.graph import dependency_graph
 from pinwright.sbom.writer import timestamp_of
 
 _UNKNOWN = "NOASSERTION"

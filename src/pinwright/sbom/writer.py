@@ -21,10 +21,10 @@ from cyclonedx.model.tool import ToolRepository
 from cyclonedx.schema.schema import SchemaVersion1Dot6
 from cyclonedx.spdx import is_supported_id
 
+from pinwright.inventory.graph import dependency_graph
 from pinwright.inventory.model import ImageInfo, Inventory, Package
 from pinwright.inventory.purls import parse_purl, purl
 from pinwright.sbom import properties
-from pinwright.sbom.graph import dependency_graph
 
 _HEADER = {
     "$schema": "http://cyclonedx.org/schema/bom-1.6.schema.json",

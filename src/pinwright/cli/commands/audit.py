@@ -40,8 +40,8 @@ def command(image_or_sbom: str, output_format: str, **given: Any) -> None:
       pinwright audit image.tar --html report.html --out legal
       pinwright audit oci:build --variant vllm-runtime-xpu-amd64
     """
-    from pinwright.operations.audit import AuditOptions, audit_image
-    from pinwright.reports.audit import summary_document, summary_lines
+    from pinwright.compliance.audit_run import AuditOptions, audit_image
+    from pinwright.compliance.report import summary_document, summary_lines
 
     options = AuditOptions(**given)
     if options.baseline and options.no_baseline:

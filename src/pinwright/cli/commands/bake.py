@@ -5,7 +5,7 @@ import click
 
 from pinwright.cli.output import log
 from pinwright.cli.project import open_project, selectors_argument, set_option
-from pinwright.files import write_atomic
+from pinwright.common.files import write_atomic
 from pinwright.reports.text import as_json
 
 
@@ -29,7 +29,7 @@ def command(
       pinwright bake framework=vllm -o docker-bake.json
       docker buildx bake --file docker-bake.json vllm-xpu
     """
-    from pinwright.operations.bake import bake_file
+    from pinwright.ci.bake import bake_file
 
     if cache and not re.fullmatch(r"([\w.:-]+/)?[\w./-]+", cache):
         raise click.BadParameter("give `gha`, or a repository without a tag.", param_hint="--cache")

@@ -64,7 +64,7 @@ def capture_command(output_format: str, **given: Any) -> None:
       pinwright baseline capture 'vllm-runtime-*' --prune-superseded
       pinwright baseline capture --from vendor/server:1.2 --baseline nvidia/cuda:13.0.2-base-ubuntu24.04
     """
-    from pinwright.operations.baseline_capture import CaptureOptions, capture
+    from pinwright.compliance.capture import CaptureOptions, capture
 
     options = CaptureOptions(**given)
     if options.selectors and options.from_image:
@@ -100,7 +100,7 @@ def drift_command(
     Example:
       pinwright baseline drift
     """
-    from pinwright.operations.baseline_drift import LOOKUP_FAILED, drift
+    from pinwright.compliance.drift import LOOKUP_FAILED, drift
 
     rows, findings = drift(optional_project(), selectors, manifest, log if verbose else lambda _: None)
     lead = f"Checked {plural(rows, 'row')} of the manifest."

@@ -47,9 +47,9 @@ def command(
     Example:
       pinwright build dynamo-frontend-cpu-amd64 --tag registry.example/frontend:1 --push
     """
-    from pinwright.operations.build import Builder
-    from pinwright.operations.build_request import BuildOptions
-    from pinwright.reports.build import builds_document, builds_text
+    from pinwright.build.pipeline import Builder
+    from pinwright.build.report import builds_document, builds_text
+    from pinwright.build.request import BuildOptions
 
     layout = Path(output.removeprefix("oci:")) if output else None
     builder = Builder(open_project(), selectors, BuildOptions(output=layout, **options), dry_run)

@@ -3,7 +3,7 @@ import click
 from pinwright.cli.changes import patch_option, selector_option
 from pinwright.cli.output import annotate, format_option, log
 from pinwright.cli.project import open_project
-from pinwright.findings import has_errors
+from pinwright.common.findings import has_errors
 
 
 @click.command("bump")
@@ -34,8 +34,8 @@ def command(
       pinwright bump ucx 1.23.0 --only device=xpu --only device=cpu --dry-run
       pinwright bump --unset transformers tokenizers --only framework=vllm,device=xpu
     """
-    from pinwright.operations.bump import bump
-    from pinwright.reports.changes import diff_report
+    from pinwright.changes.bump import bump
+    from pinwright.changes.report import diff_report
 
     versions = [(name, None) for name in words] if unset else _pairs(words)
     result = bump(open_project(), versions, only, prune=prune, lock=not no_lock, dry_run=dry_run)

@@ -26,7 +26,7 @@ def info(output_format: str) -> None:
       pinwright cache info --format json
     """
     from pinwright.inventory.cache import Cache
-    from pinwright.reports.scan import megabytes
+    from pinwright.scan.report import megabytes
 
     cache = Cache()
     files = list(cache.files())
@@ -55,7 +55,7 @@ def prune(days: int, everything: bool, output_format: str) -> None:
       pinwright cache prune --days 7
     """
     from pinwright.inventory.cache import Cache
-    from pinwright.reports.scan import megabytes
+    from pinwright.scan.report import megabytes
 
     removed = Cache().prune(float("-inf") if everything else days * _DAY)
     size = sum(file.size for file in removed)

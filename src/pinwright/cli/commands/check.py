@@ -15,6 +15,6 @@ def command(output_format: str) -> None:
     Example:
       pinwright check
     """
-    from pinwright.operations.check import check_project
+    from pinwright.lint.run import check_project
 
     exit_with_findings(check_project(open_project()), output_format)

@@ -18,7 +18,7 @@ def command(old: str, new: str, platform: str | None, output_format: str) -> Non
     Example:
       pinwright compare tuesday.cdx.json oci-archive:today.tar
     """
-    from pinwright.operations.compare import compare_images
-    from pinwright.reports.compare import comparison_report
+    from pinwright.compare.report import comparison_report
+    from pinwright.compare.run import compare_images
 
     click.echo(comparison_report(compare_images(optional_project(), old, new, platform), output_format))

@@ -21,9 +21,9 @@ def command(other: str, expect: tuple[str, ...], patch: bool, output_format: str
     Example:
       pinwright diff origin/main --expect device=xpu --expect device=cpu
     """
+    from pinwright.changes.diff import diff_against
     from pinwright.changes.expect import unexpected
-    from pinwright.operations.diff import diff_against
-    from pinwright.reports.changes import diff_report
+    from pinwright.changes.report import diff_report
 
     diff = diff_against(open_project(), other)
     findings = unexpected(diff, expect) if expect else None

@@ -14,7 +14,7 @@ def command(output_format: str) -> None:
     Example:
       pinwright doctor
     """
-    from pinwright.operations.doctor import Examination
+    from pinwright.build.doctor import Examination
 
     found = Examination(optional_project)
     exit_with_findings(

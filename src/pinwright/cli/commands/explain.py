@@ -18,7 +18,7 @@ def command(variant_id: str, key: str, overrides: dict[str, str], output_format:
     Example:
       pinwright explain vllm-runtime-xpu-amd64 nixl_ucx_ref
     """
-    from pinwright.reports.context import explanation_report
+    from pinwright.context.report import explanation_report
 
     context = open_project(overrides).context
     click.echo(explanation_report(context.explain(context.variant(variant_id), key), output_format))

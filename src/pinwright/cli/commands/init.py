@@ -16,7 +16,7 @@ def command(folder: Path, keep_existing: bool) -> None:
     Example:
       pinwright init images
     """
-    from pinwright.operations.init import init_project
+    from pinwright.project.init import init_project
 
     written, kept = init_project(folder, keep_existing)
     for name in kept:

@@ -16,6 +16,6 @@ def command(selectors: tuple[str, ...], output_format: str) -> None:
     Example:
       pinwright list 'vllm-*' target=dev,device=xpu
     """
-    from pinwright.reports.context import variants_report
+    from pinwright.context.report import variants_report
 
     click.echo(variants_report(open_project().context.select(selectors), output_format))

@@ -2,7 +2,7 @@ import click
 
 from pinwright.cli.output import exit_with_findings, format_option, log
 from pinwright.cli.project import open_project, selectors_argument
-from pinwright.findings import has_errors
+from pinwright.common.findings import has_errors
 
 
 @click.command("lock")
@@ -28,7 +28,7 @@ def command(
     """
     from packaging.utils import canonicalize_name
 
-    from pinwright.operations.lock import lock_findings, update_locks
+    from pinwright.lock.locking import lock_findings, update_locks
 
     if check and (upgrade or upgrade_package):
         raise click.UsageError("--check changes nothing, so it cannot upgrade.")

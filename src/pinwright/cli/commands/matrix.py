@@ -45,7 +45,7 @@ def command(
     Example:
       pinwright matrix target=runtime --changed-since origin/main
     """
-    from pinwright.operations.matrix import matrix_jobs
+    from pinwright.ci.matrix import matrix_jobs
 
     jobs = matrix_jobs(open_project(), overrides, selectors, changed_since, shard, pack)
     matrix = json.dumps({"include": jobs})

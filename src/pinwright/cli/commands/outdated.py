@@ -30,8 +30,8 @@ def command(
     Example:
       pinwright outdated framework=vllm --source index
     """
-    from pinwright.operations.outdated import outdated
-    from pinwright.reports.outdated import outdated_report
+    from pinwright.releases.outdated import outdated
+    from pinwright.releases.report import outdated_report
 
     project = open_project()
     found = outdated(project, selectors, kinds, index_url)

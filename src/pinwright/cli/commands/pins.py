@@ -25,15 +25,15 @@ def command(
       pinwright pins framework=vllm,target=runtime
       pinwright pins --html pins.html
     """
-    from pinwright.reports.context import pins_report
+    from pinwright.context.report import pins_report
 
     context = open_project(overrides).context
     for note in context.notes:
         log(f"note: {note}")
     variants = context.select(selectors)
     if html:
-        from pinwright.files import write_atomic
-        from pinwright.reports.pins_page import pins_page
+        from pinwright.common.files import write_atomic
+        from pinwright.context.pins_page import pins_page
 
         write_atomic(html, pins_page(context, variants))
         log(f"Wrote {html}")

@@ -39,7 +39,7 @@ def command(
       pinwright render 'vllm-runtime-*'
       pinwright render --framework sglang --device xpu --show-result
     """
-    from pinwright.operations.render import DynamoFlags, render_files
+    from pinwright.project.render_files import DynamoFlags, render_files
 
     given = {name: value for name, value in flags.items() if value}
     if given and selectors:

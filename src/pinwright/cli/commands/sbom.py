@@ -24,8 +24,8 @@ def command(image: str, platform: str | None, output: Path | None) -> None:
     Example:
       pinwright sbom vllm/vllm-openai:v0.32.0 --platform linux/amd64 -o vllm.cdx.json
     """
-    from pinwright.files import write_atomic
-    from pinwright.operations.scan import image_sbom
+    from pinwright.common.files import write_atomic
+    from pinwright.scan.load import image_sbom
 
     text = image_sbom(image, platform)
     if output is None or str(output) == "-":

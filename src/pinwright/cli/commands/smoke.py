@@ -19,8 +19,8 @@ def command(
     Example:
       pinwright smoke dynamo-frontend-cpu-amd64 oci:build/frontend
     """
-    from pinwright.operations.smoke import smoke, smoke_findings
-    from pinwright.reports.smoke import smoke_document, smoke_table
+    from pinwright.build.smoke_report import smoke_document, smoke_table
+    from pinwright.build.smoke_run import smoke, smoke_findings
 
     project = open_project(overrides)
     results = smoke(project, project.context.variant(variant_id), image, engine, log)

@@ -28,7 +28,7 @@ def command(
       pinwright supports oci:build/vllm openai-community/gpt2
     """
     from pinwright.context.claims import Claim
-    from pinwright.operations.supports import supports
+    from pinwright.verify.supports import supports
 
     claim = Claim(model, reasoning_parser=reasoning_parser, tool_parser=tool_parser, native=False)
     verdict = supports(optional_project(), image, platform, claim)

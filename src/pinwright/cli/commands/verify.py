@@ -16,9 +16,9 @@ def command(variant_id: str, image: str, overrides: dict[str, str], output_forma
     Example:
       pinwright verify vllm-runtime-xpu-amd64 registry.example/vllm:xpu
     """
-    from pinwright.operations.scan import load_inventory
-    from pinwright.operations.verify import verify
-    from pinwright.reports.pins import pins_document, pins_table
+    from pinwright.scan.load import load_inventory
+    from pinwright.verify.report import pins_document, pins_table
+    from pinwright.verify.run import verify
 
     project = open_project(overrides)
     variant = project.context.variant(variant_id)

@@ -2,8 +2,8 @@
 
 import json
 
-from pinwright import licenses
 from pinwright.image.tar import Member
+from pinwright.inventory import licenses
 from pinwright.inventory.components import as_sha256, text_at
 from pinwright.inventory.model import Package, Presence
 from pinwright.inventory.purls import purl

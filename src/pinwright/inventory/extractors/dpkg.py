@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from pinwright import licenses
+from pinwright.inventory import licenses
 from pinwright.inventory.components import party_name
 from pinwright.inventory.model import Package
 from pinwright.inventory.purls import purl

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pinwright.files import MIB
+from pinwright.common.files import MIB
 from pinwright.image.tar import Member
 from pinwright.inventory.extractors.native import locate
 from pinwright.inventory.model import Package, Presence

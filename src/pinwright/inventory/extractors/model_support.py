@@ -5,7 +5,7 @@ import posixpath
 import warnings
 from collections.abc import Iterator
 
-from pinwright.files import MIB
+from pinwright.common.files import MIB
 from pinwright.inventory.model import Package, Presence
 from pinwright.inventory.overlay import Overlay
 from pinwright.inventory.summary import Reader

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from pinwright import licenses
+from pinwright.common.ecosystems import package_key
 from pinwright.image.tar import Member
+from pinwright.inventory import licenses
 from pinwright.inventory.components import text_at
-from pinwright.inventory.model import Package, Presence, package_key
+from pinwright.inventory.model import Package, Presence
 from pinwright.inventory.places import enclosing_site, is_cached
 from pinwright.inventory.purls import purl
 from pinwright.inventory.summary import Reader

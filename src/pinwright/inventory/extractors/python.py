@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
+from pinwright.common.ecosystems import package_key
 from pinwright.image.tar import Member
 from pinwright.inventory.components import party_name
 from pinwright.inventory.extractors import interpreter, model_support
 from pinwright.inventory.extractors.python_license import declared_license
-from pinwright.inventory.model import FileClash, Package, Presence, package_key
+from pinwright.inventory.model import FileClash, Package, Presence
 from pinwright.inventory.overlay import Overlay
 from pinwright.inventory.places import distribution_path, enclosing_site, place_distribution
 from pinwright.inventory.purls import purl

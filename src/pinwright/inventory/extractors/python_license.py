@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from email.message import Message
 
-from pinwright import licenses
+from pinwright.inventory import licenses
 
 _NOT_A_LICENSE = re.compile(r"(?i)(?:notice|authors)[^/]*$")
 

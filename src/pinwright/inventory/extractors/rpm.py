@@ -5,8 +5,8 @@ import struct
 from collections.abc import Iterator
 from contextlib import closing
 
-from pinwright import licenses
-from pinwright.files import MIB
+from pinwright.common.files import MIB
+from pinwright.inventory import licenses
 from pinwright.inventory.components import party_name
 from pinwright.inventory.model import Package
 from pinwright.inventory.purls import purl

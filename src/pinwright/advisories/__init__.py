@@ -1,0 +1,1 @@
+"""Versions that are known to be bad, alone or together."""

@@ -1,0 +1,1 @@
+"""Finds the package at fault between two images."""

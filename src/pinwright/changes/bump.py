@@ -1,0 +1,73 @@
+"""Edits context.yaml, relocks, and writes only when all of that holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pinwright.advisories.apply import pin_advisories
+from pinwright.changes.compare import compare
+from pinwright.changes.model import Diff
+from pinwright.changes.states import States
+from pinwright.changes.summary import patch
+from pinwright.common.errors import PinwrightError
+from pinwright.common.files import read_text, write_atomic
+from pinwright.common.findings import Finding, Severity, has_errors
+from pinwright.common.yamlsource import MAX_BYTES
+from pinwright.context import CONTEXT_FILE, parse_context
+from pinwright.context.bump import bump_text
+from pinwright.lock.locking import relock
+from pinwright.project import Project
+
+
+@dataclass(frozen=True)
+class Bump:
+    diff: Diff
+    context_patch: str
+    findings: Sequence[Finding]
+
+
+def bump(
+    project: Project,
+    versions: Sequence[tuple[str, str | None]],
+    selectors: Sequence[str],
+    *,
+    prune: bool = False,
+    lock: bool = True,
+    dry_run: bool = False,
+) -> Bump:
+    path = project.context.path
+    old_text = read_text(path, MAX_BYTES, "utf-8")
+    text, findings = bump_text(old_text, path, versions, selectors, prune)
+    edited = Project(project.root, parse_context(text, path))
+    pairs = zip(project.context.variants, edited.context.variants, strict=True)
+    moved = [new.id for old, new in pairs if old.values != new.values]
+    locked = [name for name in moved if name in project.locks]
+    update = relock(edited, locked) if lock and locked else None
+    if update:
+        edited.locks = update.locks
+        findings += update.findings
+    elif locked and not lock:
+        message = "Locks were left as they are. Run `pinwright lock` before building."
+        findings.append(Finding("lock-skipped", Severity.NOTE, None, message, variants=tuple(locked)))
+    findings += _introduced_advisories(project, edited, moved)
+    diff = compare(States(project, edited))
+    if not dry_run and text != old_text and not has_errors(findings):
+        if read_text(path, MAX_BYTES, "utf-8") != old_text:  # resolving can take minutes
+            raise PinwrightError("was edited while bump ran, so nothing was written. Run it again.", path)
+        write_atomic(path, text)
+        if update:
+            update.apply()
+    return Bump(diff, patch(old_text, text, CONTEXT_FILE), findings)
+
+
+def _introduced_advisories(old: Project, new: Project, moved: Sequence[str]) -> list[Finding]:
+    """What was there before is `check`'s to report; it must not stand in the way of another bump."""
+    before, after = (
+        pin_advisories(side, [variant for variant in side.context.variants if variant.id in moved])
+        for side in (old, new)
+    )
+    known = {(found.rule, found.message, name) for found in before for name in found.variants or ("",)}
+    introduced = []
+    for found in after:
+        if fresh := [n for n in found.variants or ("",) if (found.rule, found.message, n) not in known]:
+            introduced.append(replace(found, variants=tuple(filter(None, fresh))))
+    return introduced

@@ -1,1 +1,0 @@
-"""Pure functions from pins, packages and policy to findings."""

@@ -1,0 +1,1 @@
+"""What CI systems read: a GitHub Actions matrix and a bake file."""

@@ -1,0 +1,90 @@
+"""A `docker buildx bake` file that carries its Dockerfiles, so it cannot point at stale ones."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from pinwright.common.errors import PinwrightError
+from pinwright.context import Variant
+from pinwright.project import Project
+from pinwright.render.dockerfile import parse_dockerfile
+
+MULTI_PLATFORM = "multi-platform"
+_CALLER = {"USER_UID": "1000", "USER_GID": "1000"}  # local-dev's build arguments, with defaults
+
+
+def bake_file(
+    project: Project, selectors: Sequence[str], cache: str | None, note: Callable[[str], None]
+) -> dict[str, object]:
+    """`cache` is `gha` or a repository. Without one, an image holds its own cache."""
+    targets: dict[str, object] = {}
+    groups: dict[str, list[str]] = defaultdict(list)
+    siblings: dict[str, list[Variant]] = defaultdict(list)
+
+    def add(label: str, variants: Sequence[Variant], dockerfile: str, *in_groups: str) -> None:
+        if (name := _name(label)) in targets:
+            raise PinwrightError(f"two variants would both be the bake target {name}. Rename one.")
+        targets[name] = _target(project, label, variants, dockerfile, cache)
+        for group in dict.fromkeys(in_groups):
+            groups[_name(group)].append(name)
+
+    for each in project.context.select(selectors):
+        lane = f"{each.framework}-{each.device}"
+        add(
+            each.id,
+            [each],
+            project.dockerfile(each),
+            "default",
+            each.framework,
+            each.device,
+            each.target,
+            lane,
+        )
+        siblings[f"{each.framework}-{each.target}-{each.device}{'-efa' if each.efa else ''}"].append(each)
+    for label, variants in siblings.items():
+        if len(variants) > 1:
+            try:
+                dockerfile = project.multi_platform_dockerfile(variants)
+            except PinwrightError as error:
+                note(f"note: {label} has no multi-platform target: {error}")
+            else:
+                add(label, variants, dockerfile, MULTI_PLATFORM)
+    return {
+        "variable": {name: {"default": default} for name, default in _CALLER.items()},
+        "group": {name: {"targets": members} for name, members in groups.items()},
+        "target": targets,
+    }
+
+
+def _target(
+    project: Project, label: str, variants: Sequence[Variant], dockerfile: str, cache: str | None
+) -> dict[str, object]:
+    tag = _literal(f"{variants[0].tag.rpartition(':')[0]}:{label}")
+    if cache == "gha":
+        source = f"type=gha,scope={label}"
+    elif cache:
+        source = f"type=registry,ref={_literal(cache)}:{label}"
+    else:  # an image that is never pushed has no cache to fetch
+        source = f"type=registry,ref={tag}" if variants[0].text("image_repository") else ""
+    instructions = (each for stage in parse_dockerfile(dockerfile).stages for each in stage.instructions)
+    declared = {name for each in instructions if each.keyword == "ARG" for name in each.assignments}
+    return {
+        "context": _literal(os.path.relpath(project.root)),
+        "dockerfile-inline": _literal(dockerfile),
+        "platforms": [variant.platform for variant in variants],
+        "tags": [tag],
+        "args": {name: f"${{{name}}}" for name in _CALLER if name in declared},
+        "secret": ["id=index_url,env=UV_DEFAULT_INDEX", "id=ca_bundle,env=PINWRIGHT_CA_PEM"],
+        "cache-from": [source] if source else [],
+        "cache-to": [f"{source},mode=max" if cache else "type=inline"],
+    }
+
+
+def _name(label: str) -> str:
+    return re.sub(r"[^\w-]", "_", label)
+
+
+def _literal(text: str) -> str:
+    """Bake evaluates JSON strings as HCL templates."""
+    return text.replace("${", "$${").replace("%{", "%%{")

@@ -1,0 +1,1 @@
+"""What every room needs: errors, findings, files, YAML, processes, HTTP and the shared tables."""

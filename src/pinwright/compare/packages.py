@@ -1,0 +1,154 @@
+"""The package differences between two inventories."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from debian.debian_support import version_compare
+from packaging.utils import canonicalize_version
+
+from pinwright.common.versions import parse_version
+from pinwright.inventory.model import Inventory, Package, Presence
+
+_SEMVER = ("golang", "cargo", "npm")
+
+
+class Change(StrEnum):
+    UPGRADED = "upgraded"
+    DOWNGRADED = "downgraded"
+    CHANGED = "changed"  # another commit, another set of copies, or versions with no order
+    ADDED = "added"
+    REMOVED = "removed"
+    RELICENSED = "relicensed"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`old` and `new` are versions, or licences for RELICENSED. Several copies give a comma list."""
+
+    change: Change
+    ecosystem: str
+    name: str
+    old: str | None
+    new: str | None
+    pinned: bool
+    presence: Presence | None  # of a Python package, where both sides tell
+
+
+@dataclass(frozen=True)
+class Comparison:
+    differences: tuple[Difference, ...]  # pinned ones first
+    unchanged: int
+    notes: tuple[str, ...]  # what could not be compared
+
+
+def compare(old: Inventory, new: Inventory, pinned: Collection[str]) -> Comparison:
+    """`pinned` holds package keys."""
+    same_tool = old.foreign_tool == new.foreign_tool
+    foreign = old.foreign_tool or new.foreign_tool
+    placed = all(each.path for side in (old, new) for each in side.packages if each.ecosystem == "pypi")
+    before, after = (_groups(side, placed, with_native=not foreign) for side in (old, new))
+    differences, unchanged = [], 0
+    for group in before.keys() | after.keys():
+        key, presence = group
+        ecosystem, _, name = key.partition(":")
+        changes = _changes(before.get(group, []), after.get(group, []), same_tool)
+        is_pinned = key in pinned and presence in (None, Presence.INSTALLED)
+        differences += [
+            Difference(kind, ecosystem, name, a, b, is_pinned, presence) for kind, a, b in changes
+        ]
+        unchanged += not changes
+    differences.sort(
+        key=lambda d: (not d.pinned, list(Change).index(d.change), d.ecosystem, d.name, d.presence or "")
+    )
+    notes = [
+        f"{side.image.name}: {gap.path} was not read: {gap.reason}"
+        for side in (old, new)
+        for gap in side.gaps
+    ]
+    if foreign:
+        notes.append(
+            f"Native libraries such as UCX are not checkable: an SBOM by {foreign} does not show them."
+        )
+    if not same_tool:
+        tools = " and ".join(side.foreign_tool or "pinwright" for side in (old, new))
+        notes.append(f"The lists were made by {tools}, so a difference may lie in the tools.")
+    return Comparison(tuple(differences), unchanged, tuple(notes))
+
+
+def _groups(
+    inventory: Inventory, placed: bool, with_native: bool
+) -> dict[tuple[str, Presence | None], list[Package]]:
+    """A vendored or cached copy is kept apart, so that it cannot hide a move of the installed one."""
+    groups = defaultdict(list)
+    for package in inventory.packages:
+        if with_native or package.ecosystem != "native":
+            apart = placed and package.ecosystem == "pypi"
+            groups[package.key, package.presence if apart else None].append(package)
+    return groups
+
+
+def _changes(
+    old: Sequence[Package], new: Sequence[Package], same_tool: bool
+) -> list[tuple[Change, str | None, str | None]]:
+    before, after = _versions(old), _versions(new)
+    if not old or not new:
+        return [(Change.REMOVED if old else Change.ADDED, _listed(before.values()), _listed(after.values()))]
+    changes: list[tuple[Change, str | None, str | None]] = []
+    if before.keys() != after.keys():
+        gone, come = before.keys() - after.keys(), after.keys() - before.keys()
+        changes.append(
+            (_direction(old[0].ecosystem, gone, come), _listed(before.values()), _listed(after.values()))
+        )
+    elif (built := _sources(old)) and (rebuilt := _sources(new)) and built != rebuilt:
+        changes.append((Change.CHANGED, built, rebuilt))
+    was, now = (_listed(filter(None, (each.license for each in side))) for side in (old, new))
+    # One tool often finds a licence that another misses.
+    if was != now and (same_tool or (was and now)):
+        changes.append((Change.RELICENSED, was or "unknown", now or "unknown"))
+    return changes
+
+
+def _versions(packages: Iterable[Package]) -> dict[str, str]:
+    """As written, by a spelling that all tools agree on."""
+    return {_plain(package): package.version or "unknown" for package in packages}
+
+
+def _plain(package: Package) -> str:
+    if package.ecosystem == "pypi":
+        return canonicalize_version(package.version or "")
+    return re.sub(r"^(v|go|0:)(?=\d)", "", package.version or "")
+
+
+def _sources(packages: Iterable[Package]) -> str | None:
+    return _listed(
+        f"{each.version} ({each.source_ref}, {each.source_commit[:12]})"
+        for each in packages
+        if each.source_commit
+    )
+
+
+def _listed(texts: Iterable[str]) -> str | None:
+    return ", ".join(sorted(set(texts))) or None
+
+
+def _direction(ecosystem: str, gone: Collection[str], come: Collection[str]) -> Change:
+    signs = {_order(ecosystem, old, new) for old in gone for new in come}
+    return Change.UPGRADED if signs == {1} else Change.DOWNGRADED if signs == {-1} else Change.CHANGED
+
+
+def _order(ecosystem: str, old: str, new: str) -> int:
+    """1 where `new` is the later, -1 where `old` is, and 0 where they have no order."""
+    if ecosystem in ("pypi", "conda", "native") and (a := parse_version(old)) and (b := parse_version(new)):
+        return (b > a) - (b < a)
+    if not (old[:1].isdigit() and new[:1].isdigit()):
+        return 0
+    if ecosystem in _SEMVER:  # a pre-release comes first, which Debian spells with a tilde
+        old, new = (version.partition("+")[0].replace("-", "~", 1) for version in (old, new))
+    try:  # rpm orders as dpkg does, but for its further separators
+        order = version_compare(*(re.sub(r"[_^]", ".", version) for version in (new, old)))
+    except ValueError:
+        return 0
+    return (order > 0) - (order < 0)

@@ -1,0 +1,1 @@
+"""The licence policy, audits, and the capture and drift of baselines."""

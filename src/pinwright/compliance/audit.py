@@ -1,0 +1,57 @@
+"""The audit of one image: what it adds to its baseline, and what the policy says of that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pinwright.common.findings import Finding, Severity
+from pinwright.compliance.policy import Policy
+from pinwright.compliance.verdicts import Verdict, judge, license_findings
+from pinwright.inventory.model import Inventory, Package
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """Where the vendor's part of an image ends."""
+
+    added: Sequence[Package]
+    baseline: str | None  # in words; None where nothing was subtracted
+    findings: Sequence[Finding] = ()
+
+
+@dataclass(frozen=True)
+class Audit:
+    inventory: Inventory
+    baseline: str | None
+    policy: Policy
+    verdicts: tuple[Verdict, ...]  # one for each added package
+    findings: tuple[Finding, ...]
+
+    @property
+    def added(self) -> Inventory:
+        """Without `requires`, which would read as if the baseline's packages were no dependencies."""
+        if self.baseline is None:
+            return self.inventory
+        packages = tuple(replace(verdict.package, requires=None) for verdict in self.verdicts)
+        return replace(self.inventory, packages=packages)
+
+
+def audit(inventory: Inventory, boundary: Boundary, policy: Policy) -> Audit:
+    verdicts = tuple(judge(package, policy) for package in boundary.added)
+    findings = (*license_findings(verdicts, policy), *boundary.findings, *_blind_spots(inventory))
+    return Audit(inventory, boundary.baseline, policy, verdicts, findings)
+
+
+def _blind_spots(inventory: Inventory) -> list[Finding]:
+    warnings = [
+        f"{gap.path} was not read, so its licences were not checked. {gap.reason}" for gap in inventory.gaps
+    ]
+    if not inventory.packages:
+        warnings.append("No package was found, so no licence was checked.")
+    findings = [Finding("license-not-checkable", Severity.WARNING, None, message) for message in warnings]
+    if inventory.foreign_tool:
+        message = (
+            f"Native libraries such as UCX are not checkable: an SBOM by {inventory.foreign_tool} "
+            "does not show them. Audit the image itself to cover them."
+        )
+        findings.append(Finding("license-not-checkable", Severity.NOTE, None, message))
+    return findings

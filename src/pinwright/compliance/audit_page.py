@@ -1,0 +1,101 @@
+"""The report that an auditor reads."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pinwright.common.findings import has_errors
+from pinwright.compliance.audit import Audit
+from pinwright.compliance.report import outcome_counts, policy_name
+from pinwright.compliance.verdicts import Outcome, Verdict
+from pinwright.context import Variant
+from pinwright.inventory.model import Layer, Package, Presence
+from pinwright.reports.findings import summary, worst_first
+from pinwright.reports.html import page
+from pinwright.verify.pins import NOT_CHECKABLE, PinResult
+from pinwright.verify.report import pin_rows
+
+_BARS = 12
+
+
+@dataclass(frozen=True)
+class _Bar:
+    label: str
+    counts: dict[Outcome, int]
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+
+@dataclass(frozen=True)
+class _LayerRow:
+    number: int
+    layer: Layer
+    in_base: bool
+    packages: list[Package]
+
+
+def audit_page(audit: Audit, variant: Variant | None, pins: Sequence[PinResult]) -> str:
+    image = audit.inventory.image
+    verdicts = {verdict.package: verdict for verdict in audit.verdicts}
+    pinned = {package for result in pins for package in result.found}
+
+    def prominence(package: Package) -> tuple[bool, ...]:
+        return package not in pinned, package.presence is not Presence.INSTALLED
+
+    def worst_outcome_first(package: Package) -> tuple[int, tuple[bool, ...]]:
+        return -verdicts[package].outcome.rank if package in verdicts else 1, prominence(package)
+
+    return page(
+        __package__,
+        "audit.html.j2",
+        image=image,
+        audit=audit,
+        variant=variant,
+        policy=policy_name(audit),
+        failed=has_errors(audit.findings),
+        tally=summary(audit.findings).partition(": ")[2],
+        counts=outcome_counts(audit),
+        pins=[(_pin_state(result), row) for result in pins for row in pin_rows([result])],
+        findings=worst_first(audit.findings),
+        bars=_bars(audit.verdicts),
+        layers=_layers(audit, sorted(audit.inventory.packages, key=prominence)),
+        layer_numbers={layer.digest: number for number, layer in enumerate(image.layers, 1)},
+        rows=[
+            (each, verdicts.get(each)) for each in sorted(audit.inventory.packages, key=worst_outcome_first)
+        ],
+    )
+
+
+def _pin_state(result: PinResult) -> str:
+    if result.met:
+        return "met"
+    return "not checkable" if any(each.rule == NOT_CHECKABLE for each in result.findings) else "not met"
+
+
+def _bars(verdicts: Sequence[Verdict]) -> list[_Bar]:
+    """By expression, the commonest first. `A OR B` and `B OR A` are one."""
+    tallies: dict[str, Counter[Outcome]] = defaultdict(Counter)
+    for verdict in verdicts:
+        label = verdict.package.license or "Unknown"
+        if "(" not in label and " AND " not in label:
+            label = " OR ".join(sorted(label.split(" OR ")))
+        tallies[label][verdict.outcome] += 1
+    ranked = sorted(tallies.items(), key=lambda item: (-item[1].total(), item[0]))
+    if len(ranked) > _BARS:
+        rest = ranked[_BARS - 1 :]
+        ranked[_BARS - 1 :] = [(f"{len(rest)} others", sum((tally for _, tally in rest), Counter()))]
+    return [_Bar(label, {each: tally[each] for each in Outcome if tally[each]}) for label, tally in ranked]
+
+
+def _layers(audit: Audit, packages: Sequence[Package]) -> list[_LayerRow]:
+    image = audit.inventory.image
+    brought: dict[str | None, list[Package]] = defaultdict(list)
+    for package in packages:
+        brought[package.layer].append(package)
+    rows = [
+        _LayerRow(number, layer, number <= (image.base_layers or 0), brought[layer.digest])
+        for number, layer in enumerate(image.layers, 1)
+    ]
+    return sorted(rows, key=lambda row: -row.layer.size)

@@ -1,0 +1,132 @@
+"""Parses licenses.toml, in the format of Dynamo's."""
+
+import re
+import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pinwright.common.errors import PinwrightError, did_you_mean
+from pinwright.common.files import MIB, read_text
+from pinwright.compliance.policy.model import UNKNOWN, Action, LicenseList, Policy, Waiver
+from pinwright.inventory import licenses
+
+POLICY_FILE = "compliance/policy/licenses.toml"
+MAX_BYTES = MIB
+
+_DYNAMO_TYPES = {"python": "pypi", "dpkg": "deb", "go": "golang", "rust": "cargo"}
+_TYPES = _DYNAMO_TYPES | {
+    name: name
+    for name in (*_DYNAMO_TYPES.values(), "native", "rpm", "conda", "npm", "maven", "github", "generic")
+}
+_GLOB = re.compile(r"[A-Za-z0-9.+ *-]{1,100}")
+_LICENSES_HEADER = re.compile(r"\s*\[\s*licenses\s*\]", re.IGNORECASE)
+_EXCEPTIONS_HEADER = re.compile(r"\s*\[\[\s*exceptions\s*\]\]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Number:
+    """An unquoted 1.10, which stays as typed."""
+
+    text: str
+
+
+def load_policy(path: Path, shown_as: str | None) -> Policy:
+    return parse_policy(read_text(path, MAX_BYTES), path, shown_as)
+
+
+def parse_policy(text: str, path: Path, shown_as: str | None) -> Policy:
+    try:
+        document = tomllib.loads(text, parse_float=_Number)
+    except tomllib.TOMLDecodeError as error:
+        cause, _, place = str(error).rpartition(" (at ")
+        line = re.match(r"line (\d+)", place)
+        raise PinwrightError(f"is not TOML: {cause}.", path, int(line[1]) if line else None) from error
+    except (RecursionError, ValueError) as error:
+        raise PinwrightError("nests too deeply or holds too long a number.", path) from error
+    lines = text.split("\n")
+    top = _Table(document, ("licenses", "exceptions"), path, lines, 1)
+    if "licenses" not in top.values:
+        raise PinwrightError("has no [licenses] table, which lists what is allowed.", path, 1)
+    start = next(iter(_lines_matching(_LICENSES_HEADER, lines)), 1)
+    main = _Table(top.values["licenses"], ("allow", "deny", "unknown", "copyleft"), path, lines, start)
+    main.action("copyleft")  # as in Dynamo, it decides nothing: an unlisted licence fails anyway
+    entries = top.values.get("exceptions", [])
+    if not isinstance(entries, list):
+        raise top.error("exceptions", "write each exception under its own [[exceptions]].")
+    starts = iter(_lines_matching(_EXCEPTIONS_HEADER, lines))
+    keys = ("type", "name", "version", "allow", "reason")
+    waivers = tuple(_waiver(_Table(entry, keys, path, lines, next(starts, 1))) for entry in entries)
+    allow, deny = main.license_list("allow"), main.license_list("deny")
+    for key, listed in (("allow", allow), ("deny", deny)):
+        if listed.holds(UNKNOWN):
+            raise main.error(key, f'{UNKNOWN} is not a licence. Write unknown = "{key}".')
+    return Policy(allow, deny, main.action("unknown"), waivers, shown_as)
+
+
+def _lines_matching(pattern: re.Pattern[str], lines: list[str]) -> list[int]:
+    return [number for number, line in enumerate(lines, 1) if pattern.match(line)]
+
+
+class _Table:
+    """A TOML table whose errors have a line. tomllib keeps none, so the key is looked up from the header."""
+
+    def __init__(self, values: Any, known: Collection[str], path: Path, lines: list[str], start: int) -> None:
+        self._path, self._lines, self.start = path, lines, start
+        if not isinstance(values, dict):
+            raise PinwrightError(f"expected a table with the keys {', '.join(known)}.", path, start)
+        self.values: dict[str, Any] = {}
+        for key, value in values.items():
+            if key.lower() not in known:
+                hint = did_you_mean(key, known) or f" Keys here: {', '.join(known)}."
+                raise self.error(key, f"unknown key {key}.{hint}")
+            if key.lower() in self.values:
+                raise self.error(key, f"{key.lower()} is given twice. Keep one.")
+            self.values[key.lower()] = value
+
+    def error(self, key: str, message: str) -> PinwrightError:
+        naming = re.compile(rf"[\s\[\"']*{re.escape(key)}[\s\"']*[=\]]", re.IGNORECASE)
+        below = (line for line in _lines_matching(naming, self._lines) if line >= self.start)
+        return PinwrightError(message, self._path, next(below, self.start))
+
+    def text(self, key: str) -> str:
+        value = self.values.get(key)
+        if key == "version" and type(value) in (int, _Number):
+            return value.text if isinstance(value, _Number) else str(value)
+        if not isinstance(value, str) or not value.strip():
+            raise self.error(key, f"{key} must be text in quotes, and not empty.")
+        return value.strip()
+
+    def action(self, key: str) -> Action:
+        try:
+            return Action(self.text(key).lower()) if key in self.values else Action.DENY
+        except ValueError as error:
+            raise self.error(key, f"{key} must be one of {', '.join(Action)}.") from error
+
+    def license_list(self, key: str) -> LicenseList:
+        entries = self.values.get(key, [])
+        if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
+            raise self.error(key, f'{key} must be a list of licences, such as ["MIT"].')
+        return LicenseList(tuple(self._license(key, entry.strip()) for entry in entries))
+
+    def _license(self, key: str, entry: str) -> str:
+        """Spelt as the scanner spells it, so that `GPL-2.0` holds `GPL-2.0-only`."""
+        if entry.upper() in (UNKNOWN, "NOASSERTION"):
+            return UNKNOWN
+        sign, bare = ("!", entry[1:]) if entry.startswith("!") else ("", entry)
+        name = (bare if _GLOB.fullmatch(bare) else None) if "*" in bare else licenses.normalise(bare)
+        if name is None or re.search(" (AND|OR) ", name):
+            raise self.error(key, f"{entry!r} in {key} is not one licence. List each SPDX identifier apart.")
+        return sign + name
+
+
+def _waiver(table: _Table) -> Waiver:
+    if missing := [key for key in ("type", "name", "allow", "reason") if key not in table.values]:
+        raise table.error("exceptions", f"this exception has no {' and no '.join(missing)}.")
+    if (kind := table.text("type").lower()) not in _TYPES:
+        hint = did_you_mean(kind, _TYPES) or f" Types: {', '.join(_TYPES)}."
+        raise table.error("type", f"{kind} is not a type of package.{hint}")
+    version = table.text("version") if "version" in table.values else None
+    name, reason = table.text("name"), " ".join(table.text("reason").split())
+    return Waiver(_TYPES[kind], name, version, table.license_list("allow"), reason, table.start)

@@ -1,0 +1,85 @@
+"""A loaded licence policy."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import fnmatchcase, translate
+from functools import cached_property
+
+from pinwright.common.ecosystems import package_key
+from pinwright.common.versions import parse_version
+from pinwright.inventory.model import Package
+
+UNKNOWN = "UNKNOWN"  # how an exception names the lack of a licence
+
+
+class Action(StrEnum):
+    ALLOW = "allow"
+    WARN = "warn"
+    DENY = "deny"
+
+
+@dataclass(frozen=True)
+class LicenseList:
+    """SPDX identifiers and globs over them. An entry that starts with `!` takes licences out again."""
+
+    entries: tuple[str, ...]
+
+    @cached_property
+    def _patterns(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
+        return (
+            _any_of(entry for entry in self.entries if not entry.startswith("!")),
+            _any_of(entry[1:] for entry in self.entries if entry.startswith("!")),
+        )
+
+    def holds(self, license: str) -> bool:
+        """`A WITH B` is held by that entry or by `A`. No glob stands for an unknown licence."""
+        if license == UNKNOWN:
+            return UNKNOWN in self.entries
+        spellings = (license, license.partition(" WITH ")[0])
+        listed, taken_out = (any(map(pattern.match, spellings)) for pattern in self._patterns)
+        return listed and not taken_out
+
+
+def _any_of(globs: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, globs)) or "(?!)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Waiver:
+    """One `[[exceptions]]` entry."""
+
+    ecosystem: str
+    name: str  # may be a glob
+    version: str | None
+    allow: LicenseList
+    reason: str
+    line: int | None
+
+    @cached_property
+    def key(self) -> str:
+        return package_key(self.ecosystem, self.name)
+
+    def covers(self, package: Package) -> bool:
+        if package.ecosystem != self.ecosystem or not fnmatchcase(package.key, self.key):
+            return False
+        if self.version in (None, package.version):
+            return True
+        wanted = parse_version(self.version or "") if self.ecosystem == "pypi" else None
+        return wanted is not None and wanted == parse_version(package.version or "")
+
+    def __str__(self) -> str:
+        return f"{self.key} {self.version}" if self.version else self.key
+
+
+@dataclass(frozen=True)
+class Policy:
+    allow: LicenseList
+    deny: LicenseList
+    unknown: Action
+    waivers: tuple[Waiver, ...]
+    file: str | None  # as findings name it; None for the default that pinwright ships
+
+    def waivers_for(self, package: Package) -> Iterable[Waiver]:
+        return (waiver for waiver in self.waivers if waiver.covers(package))

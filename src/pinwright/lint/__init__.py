@@ -1,0 +1,1 @@
+"""`pinwright check`: faults in a project that need no image."""

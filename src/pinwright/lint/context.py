@@ -1,0 +1,51 @@
+"""Faults in context.yaml itself."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from pinwright.common.errors import did_you_mean
+from pinwright.common.findings import Finding, Severity
+from pinwright.context import Context, Variant
+from pinwright.context.pins import version_in_tag
+
+_FIXED_REF = re.compile(r"[0-9a-f]{40}|[\w-]*\d+(\.\d+)+(-?[a-z]+\d+)?")
+
+
+def unread_keys(context: Context, read: Collection[str]) -> Iterator[Finding]:
+    places = {(key, found.place) for keys in context.scopes.values() for key, found in keys.items()}
+    for key, place in sorted(places, key=lambda entry: entry[1][1] or 0):
+        if key not in read:
+            hint = did_you_mean(key, read) or " Remove it, or use it in a template."
+            yield Finding("unused-key", Severity.WARNING, None, f"nothing reads {key}.{hint}", *place)
+
+
+def pin_findings(variant: Variant) -> Iterator[Finding]:
+    for name, pin in variant.pins.items():
+        if pin.specifier is None and not (pin.is_commit and name in variant.texts("source_builds")):
+            message = (
+                f"{name} is pinned to {pin.text}, which is no release. A branch moves between builds, "
+                "and `verify` cannot check it. Pin a tag."
+            )
+            yield Finding("moving-ref", Severity.WARNING, name, message, *pin.definition.place)
+    # Source builds that are not components, such as libfabric, have a *_ref beside a *_repo.
+    keys = {component.key for component in variant.components.values()}
+    for key, found in variant.definitions.items():
+        is_ref = key.endswith("_ref") and key not in keys and f"{key[:-4]}_repo" in variant.definitions
+        if is_ref and isinstance(ref := found.value, str) and not _FIXED_REF.fullmatch(ref):
+            message = f"{key} is {ref}, a branch that moves between builds. Pin a tag or a commit."
+            yield Finding("moving-ref", Severity.WARNING, None, message, *found.place)
+
+
+def tag_findings(variant: Variant) -> Iterator[Finding]:
+    for image in variant.images_following_pin():
+        key, tag = image.tag_key, image.tag
+        pin, place = variant.pins[variant.framework], variant.definitions[key].place
+        if not (version := version_in_tag(tag)):
+            message = f"{key} {tag} names no version, so only `verify` can hold it against {pin.text}."
+            yield Finding("image-tag", Severity.NOTE, variant.framework, message, *place)
+        elif pin.specifier and not pin.is_met_by(version):
+            message = (
+                f"{key} is {tag}, but {variant.framework} is pinned to {pin.text} ({pin.definition.origin}). "
+                f"`pinwright bump {variant.framework}` moves both."
+            )
+            yield Finding("image-tag", Severity.ERROR, variant.framework, message, *place)

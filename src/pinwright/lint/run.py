@@ -1,0 +1,75 @@
+"""The offline lint of a whole project."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from pinwright.advisories.apply import load_advisories, pin_advisories
+from pinwright.advisories.file import ADVISORIES_FILE
+from pinwright.common.errors import PinwrightError
+from pinwright.common.findings import Finding, Severity, by_variant
+from pinwright.compliance.offline import baseline_findings
+from pinwright.context import CONTEXT_FILE, Variant
+from pinwright.context.selectors import matching
+from pinwright.context.smoke import smoke_checks
+from pinwright.lint.context import pin_findings, tag_findings, unread_keys
+from pinwright.lint.dockerfile import dockerfile_findings
+from pinwright.lint.serving import serving_findings
+from pinwright.lock.locking import lock_findings
+from pinwright.project import Project
+from pinwright.project.wheels import serving_wheels
+from pinwright.render.dockerfile import parse_dockerfile
+
+
+def check_project(project: Project) -> list[Finding]:
+    context = project.context
+    findings = [Finding("skipped", Severity.NOTE, None, note, CONTEXT_FILE) for note in context.notes]
+    findings += by_variant(
+        (variant.id, finding)
+        for variant in context.variants
+        for finding in (*pin_findings(variant), *tag_findings(variant), *_inputs(project, variant))
+    )
+    if project.has_templates:
+        findings += _rendered(project, context.variants)
+        findings += unread_keys(context, project.keys_read)
+    else:
+        message = (
+            "there is no templates/Dockerfile.j2, so the rules on Dockerfiles and unused keys were skipped."
+        )
+        findings.append(Finding("skipped", Severity.NOTE, None, message))
+    if project.has_templates or project.locks:
+        findings += lock_findings(project, context.variants)
+    findings += pin_advisories(project, context.variants)
+    return [*findings, *_idle_waivers(project), *baseline_findings(project)]
+
+
+def _inputs(project: Project, variant: Variant) -> Iterator[Finding]:
+    yield from serving_findings(variant, serving_wheels(project.root, variant))
+    for check in smoke_checks(variant):
+        if check.script and not (project.root / check.script).is_file():
+            message = f"the smoke script {check.script} is not in the project."
+            yield Finding("missing-file", Severity.ERROR, None, message, CONTEXT_FILE, check.line)
+
+
+def _rendered(project: Project, variants: Sequence[Variant]) -> list[Finding]:
+    has_files = cache(
+        lambda source: (project.root / source.lstrip("/")).exists() or bool(project.files_matching(source))
+    )
+    findings: list[tuple[str, Finding]] = []
+    for variant in variants:
+        try:
+            dockerfile = parse_dockerfile(project.dockerfile(variant))
+        except PinwrightError as error:  # one broken lane should not hide the others
+            message = error.message.replace(variant.id, "the variant")
+            file = str(error.path or "").removeprefix(f"{project.root}/") or None
+            findings.append((variant.id, Finding("render", Severity.ERROR, None, message, file, error.line)))
+        else:
+            findings += ((variant.id, finding) for finding in dockerfile_findings(dockerfile, has_files))
+    return by_variant(findings)
+
+
+def _idle_waivers(project: Project) -> Iterator[Finding]:
+    for waiver in load_advisories(project).waivers:
+        for selector in waiver.variants:
+            if not matching(project.context.variants, selector):
+                message = f"the waiver's selector {selector} matches no variant."
+                yield Finding("unused-waiver", Severity.WARNING, None, message, ADVISORIES_FILE, waiver.line)

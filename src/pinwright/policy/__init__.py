@@ -1,6 +1,0 @@
-"""The licence policy: what licenses.toml permits, and to which packages."""
-
-from pinwright.policy.loader import POLICY_FILE, load_policy
-from pinwright.policy.model import Action, Policy, Waiver
-
-__all__ = ["POLICY_FILE", "Action", "Policy", "Waiver", "load_policy"]

@@ -1,0 +1,84 @@
+"""A project folder: its context, templates and locks, each opened when first needed."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pinwright.common.errors import PinwrightError, did_you_mean
+from pinwright.context import CONTEXT_FILE, Context, Variant, find_root, load_context
+from pinwright.context.keys import KEYS
+from pinwright.project.lock_file import Lock, read_locks
+
+if TYPE_CHECKING:
+    from pinwright.render import Renderer
+
+
+class Project:
+    def __init__(self, root: Path, context: Context | None = None) -> None:
+        """`context` stands in for the folder's own, to try an edit or an override."""
+        self.root = root
+        self.context = context or load_context(root)
+        self.as_written = self  # without overrides
+
+    @classmethod
+    def open(cls, root: Path | None = None) -> "Project":
+        """The project in `root`, or else in the nearest folder upward that has a context.yaml."""
+        if not (found := root or find_root(Path.cwd())):
+            raise PinwrightError(
+                f"no {CONTEXT_FILE} here or in a folder above. Pass --root DIR, or run `pinwright init DIR`."
+            )
+        return cls(found.absolute())
+
+    def with_overrides(self, overrides: Mapping[str, str]) -> "Project":
+        """The project as `--set KEY=VALUE` changes it. A key that nothing knows is taken for a typo."""
+        overrides = {key.lower(): value for key, value in overrides.items()}
+        changed = Project(self.root, self.context.with_overrides(overrides))
+        changed.as_written = self.as_written
+        for key in sorted(overrides.keys() - self.context.keys):
+            if key not in self.keys_read:
+                component = self.context.components.get(key)
+                hint = (
+                    f" Did you mean {component.key}?" if component else did_you_mean(key, self.context.keys)
+                )
+                raise PinwrightError(f"--set {key}: no template or component reads that key.{hint}")
+        return changed
+
+    @cached_property
+    def keys_read(self) -> set[str]:
+        by_components = {
+            key for each in self.context.components.values() for key in (each.key, each.repo_key) if key
+        }
+        return {*KEYS, *by_components, *self.renderer.names_read()}
+
+    @property
+    def has_templates(self) -> bool:
+        return (self.root / "templates/Dockerfile.j2").is_file()
+
+    @cached_property
+    def renderer(self) -> "Renderer":
+        from pinwright.render import Renderer  # commands that only read values skip loading Jinja
+
+        return Renderer(self.root)
+
+    @cached_property
+    def locks(self) -> dict[str, Lock]:
+        """By variant id. A lock may be stale."""
+        return {name: lock for lock in read_locks(self.root) for name in lock.variants}
+
+    def dockerfile(self, variant: Variant) -> str:
+        lock = self.locks.get(variant.id)
+        return self.renderer.render(variant, lock.relative_path if lock else None)
+
+    def multi_platform_dockerfile(self, variants: Sequence[Variant]) -> str:
+        """For variants that differ in architecture alone."""
+        from pinwright.render.multiarch import join_architectures
+
+        return join_architectures({each.arch: self.dockerfile(each) for each in variants}, variants[0].target)
+
+    def files_matching(self, source: str) -> list[Path]:
+        """The files that a COPY of this path or glob takes."""
+        pattern = "/".join(part for part in source.split("/") if part not in ("", ".", ".."))
+        matches = self.root.glob(pattern.replace("**", "*")) if pattern else [self.root]
+        found = (path for match in matches for path in (match.rglob("*") if match.is_dir() else [match]))
+        return sorted(path for path in found if path.is_file())

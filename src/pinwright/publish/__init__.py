@@ -1,0 +1,1 @@
+"""Copies an image by digest, attaches its evidence and signs it."""

@@ -1,0 +1,1 @@
+"""From a reference to an Inventory, through the cache."""

@@ -1,0 +1,1 @@
+"""Checks an image against a variant, and says which models it supports."""

@@ -1,0 +1,13 @@
+"""Whether the image has a version that is known to be bad."""
+
+from collections.abc import Iterator
+
+from pinwright.advisories.apply import image_advisories
+from pinwright.common.findings import Finding
+from pinwright.verify.subject import Subject
+
+POSITION = 7
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    yield from image_advisories(subject.project, subject.variant, subject.inventory, subject.captured)

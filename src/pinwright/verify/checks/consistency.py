@@ -1,0 +1,121 @@
+"""What `pip check` would say inside the image, from its metadata alone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from pinwright.common.findings import Finding, Severity, some_of
+from pinwright.common.requirements import Declared, declared_by, marker_environment, meets
+from pinwright.context import Variant
+from pinwright.context.plan import InstallPlan, Overlap, install_plan
+from pinwright.inventory.environment import located, python_in_use, versions_of
+from pinwright.inventory.model import FileClash, Inventory, Package
+from pinwright.verify.subject import Subject
+
+_VENDORS = " The vendor's image already had this."
+
+
+@dataclass(frozen=True)
+class _Image:
+    installed: Mapping[str, Sequence[Package]]
+    vendor: Mapping[str, Package]
+    plan: InstallPlan
+
+    def is_vendors(self, name: str) -> bool:
+        before = self.vendor.get(name)
+        return bool(before and all(copy.version == before.version for copy in self.installed.get(name, ())))
+
+
+def consistency_findings(
+    variant: Variant, inventory: Inventory, vendor: Mapping[str, Package]
+) -> list[Finding]:
+    """`vendor` has the Python packages of the image that this one extends, by normalised name."""
+    image = _Image(python_in_use(inventory), vendor, install_plan(variant))
+    python = (inventory.python and inventory.python.version) or variant.text("python_version")
+    findings = list(_duplicates(variant, image))
+    findings += _requirements(image, marker_environment(python, variant.arch) if python else None)
+    in_use = {copy.environment for copies in image.installed.values() for copy in copies}
+    findings += (_clash(variant, image, clash) for clash in inventory.clashes if clash.environment in in_use)
+    if unrecorded := [name for name, copies in image.installed.items() if copies[0].lacks_record]:
+        message = f"{some_of(unrecorded)} had no RECORD, so their files were not checked for clashes."
+        findings.append(Finding("record-absent", Severity.NOTE, None, message))
+    return findings
+
+
+def _duplicates(variant: Variant, image: _Image) -> Iterator[Finding]:
+    for name, copies in image.installed.items():
+        one_folder = len({copy.environment for copy in copies}) == 1 and copies[0].environment
+        if name not in variant.python_pins and one_folder and len(versions_of(copies)) > 1:
+            message = f"{' and '.join(map(located, copies))} share one environment. Uninstall one."
+            vendors = name in image.vendor and len({copy.layer for copy in copies}) == 1
+            yield _by_blame("duplicate-package", name, message, vendors)
+
+
+def _requirements(image: _Image, markers: dict[str, str] | None) -> Iterator[Finding]:
+    unread = []
+    for name, (package, *_) in sorted(image.installed.items()):
+        if package.requires is None or markers is None:
+            unread.append(name)
+            continue
+        declared, invalid = declared_by(package.requires, markers, image.plan.extras.get(name, ()))
+        for text in invalid:
+            message = f"{name} {package.version} declares {text!r}, which cannot be read and was not checked."
+            yield Finding("requirement-unreadable", Severity.WARNING, name, message)
+        for needed in declared:
+            found = versions_of(image.installed.get(needed.name, ()))
+            if not any(meets(version, needed.specifier) for version in found):
+                yield _unmet(image, name, package, needed, found)
+    if unread:
+        why = "the SBOM does not list them" if markers else "the image's Python version is not known"
+        message = f"the requirements of {some_of(unread)} are not checkable: {why}. Verify the image itself."
+        yield Finding("requirements-not-checkable", Severity.NOTE, None, message)
+
+
+def _unmet(image: _Image, name: str, package: Package, needed: Declared, found: Sequence[str]) -> Finding:
+    rule = "requirement-conflict" if found else "requirement-missing"
+    asker = f"{name}[{needed.extra}]" if needed.extra else name
+    state = f"{' and '.join(found)} is installed" if found else "it is not installed"
+    message = f"{asker} {package.version} requires {needed.name}{needed.specifier}, but {state}."
+    for waiver in image.plan.override if found else image.plan.omit:
+        if waiver.name == needed.name and all(meets(version, waiver.specifier) for version in found):
+            return Finding(rule, Severity.NOTE, name, f"{message} {waiver.origin} says why: {waiver.reason}")
+    before = image.vendor.get(needed.name)
+    was_unmet = not (before and before.version and meets(before.version, needed.specifier))
+    vendors = image.is_vendors(name) and was_unmet and not needed.extra
+    if not vendors:
+        key = "override" if found else "omit"
+        message += f" Change the pins, or list {needed.name} under `{key}` with a reason."
+    return _by_blame(rule, name, message, vendors)
+
+
+def _clash(variant: Variant, image: _Image, clash: FileClash) -> Finding:
+    first, second = pair = clash.distributions
+    built = (frozenset(variant.components[name].python_packages) for name in image.plan.source_builds)
+    rebuilt = (
+        Overlap(packages, ("*",), "The source build replaces the index's wheel.") for packages in built
+    )
+    allowed = [overlap for overlap in (*image.plan.overlaps, *rebuilt) if set(pair) <= overlap.packages]
+    globs = [glob for overlap in allowed for glob in overlap.paths]
+    unexplained = [path for path in clash.paths if not any(fnmatchcase(path, glob) for glob in globs)]
+    message = (
+        f"{first} and {second} record different contents for {some_of(unexplained or clash.paths)}, "
+        "so the one installed last wins."
+    )
+    if not unexplained:
+        return Finding("file-clash", Severity.NOTE, first, f"{message} {allowed[0].reason}")
+    vendors = all(map(image.is_vendors, pair))
+    remedy = "" if vendors else " `omit` one, or list the pair under `overlaps` with a reason."
+    return _by_blame("file-clash", first, message + remedy, vendors)
+
+
+def _by_blame(rule: str, package: str, message: str, vendors: bool) -> Finding:
+    if vendors:
+        return Finding(rule, Severity.WARNING, package, message + _VENDORS)
+    return Finding(rule, Severity.ERROR, package, message)
+
+
+POSITION = 5
+
+
+def check(subject: Subject) -> list[Finding]:
+    return consistency_findings(subject.variant, subject.inventory, subject.vendor or {})

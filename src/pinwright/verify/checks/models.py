@@ -1,0 +1,35 @@
+"""Whether the image can serve the models that the variant claims."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pinwright.common.errors import PinwrightError
+from pinwright.common.findings import Finding, Severity
+from pinwright.context import CONTEXT_FILE
+from pinwright.context.claims import Claim, claimed_models
+from pinwright.project import Project
+from pinwright.verify.model_config import Model, model_at, model_on_hub
+from pinwright.verify.model_support import model_support
+from pinwright.verify.subject import Subject
+
+POSITION = 8
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    project, variant, inventory = subject.project, subject.variant, subject.inventory
+    for claim in claimed_models(variant):
+        try:
+            findings = model_support(_model(project, claim), claim, inventory).findings
+        except PinwrightError as error:
+            findings = (
+                Finding("model-unknown", Severity.ERROR, None, f"{claim.name} is not checkable: {error}"),
+            )
+        yield from (replace(finding, file=CONTEXT_FILE, line=claim.line) for finding in findings)
+
+
+def _model(project: Project, claim: Claim) -> Model:
+    if claim.config:
+        return model_at(project.root / claim.config, claim.name)
+    if claim.architectures:
+        return Model(claim.name, claim.architectures, claim.model_type)
+    return model_on_hub(claim.name)

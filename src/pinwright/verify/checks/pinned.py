@@ -1,0 +1,13 @@
+"""Whether the image has the versions that the variant pins."""
+
+from collections.abc import Iterator
+
+from pinwright.common.findings import Finding
+from pinwright.verify.subject import Subject
+
+POSITION = 1
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    for result in subject.pins:
+        yield from result.findings

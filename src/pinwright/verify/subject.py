@@ -1,0 +1,56 @@
+"""What every check of `verify` is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from pinwright.baselines.corpus import Corpus, open_corpus
+from pinwright.context import Variant
+from pinwright.context.plan import InstallPlan, install_plan
+from pinwright.inventory.environment import base_python, python_in_use
+from pinwright.inventory.model import Inventory, Package
+from pinwright.project import Project
+from pinwright.verify.pins import PinResult, match_pins
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An image and the variant that it should be. Python packages go by their normalised names."""
+
+    project: Project
+    variant: Variant
+    inventory: Inventory
+
+    @cached_property
+    def plan(self) -> InstallPlan:
+        return install_plan(self.variant)
+
+    @cached_property
+    def pins(self) -> list[PinResult]:
+        return match_pins(self.variant, self.inventory)
+
+    @cached_property
+    def installed(self) -> dict[str, list[Package]]:
+        return python_in_use(self.inventory)
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return open_corpus(self.project)
+
+    @cached_property
+    def captured(self) -> Inventory | None:
+        """The image that the variant extends, as `baseline capture` stored it."""
+        return self.corpus.captured(self.variant)
+
+    @cached_property
+    def vendor(self) -> Mapping[str, Package] | None:
+        """The Python packages that were there before our layers; None where that is not known."""
+        marked = base_python(self.inventory)
+        if marked is None and self.captured:
+            return {name: copies[0] for name, copies in python_in_use(self.captured).items()}
+        return marked
+
+    def is_vendors_layer(self, digest: str | None) -> bool:
+        image = self.inventory.image
+        digests, count = [layer.digest for layer in image.layers], image.base_layers or 0
+        return digest in digests[:count] and digest not in digests[count:]

@@ -1,0 +1,125 @@
+import csv
+import json
+import tarfile
+
+import pytest
+from cyclonedx.schema import SchemaVersion
+from cyclonedx.validation.json import JsonStrictValidator
+from support.dynamo import dynamo_folder
+from support.images import dist_info, ucx, write_layout
+from support.projects import write_project
+from support.registry import running_registry
+from support.vendors import BASE, CONTEXT, POLICY, XPU, Vendors, rules, serving
+
+from pinwright.compliance.audit_run import audit_build
+from pinwright.project import Project
+from pinwright.scan.load import scan_image
+
+
+def with_text(name, text, license="MIT", **options):
+    files = {f"{name}-1.0.dist-info/licenses/LICENSE": text}
+    return dist_info(name, "1.0", license=license, files=files, headers=["License-File: LICENSE"], **options)
+
+
+@pytest.fixture(autouse=True)
+def _outside_any_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_an_auditor_with_only_an_archive_gets_a_verdict_and_the_files(pinwright, tmp_path):
+    layer = with_text("first", "Shared terms.", requires=["second"]) | with_text("second", "Shared terms.")
+    layer |= with_text("viral", "Network terms.", "AGPL-3.0-only") | dist_info("bare", "=1+1", license=None)
+    with tarfile.open("image.tar", "w") as archive:
+        archive.add(write_layout(tmp_path / "image", [BASE, layer | ucx("1.23.0", ref="v1.23.0")]), ".")
+    result = pinwright(
+        "audit", "image.tar", "--out", "legal", "--spdx", "--html", "report.html", "--format", "json"
+    )
+    assert result.exit_code == 1
+    assert (rules(result, "error"), rules(result, "warning")) == (["license-denied"], ["license-unknown"])
+    assert "Failed" in (tmp_path / "report.html").read_text()
+
+    legal = {path.name: path.read_text() for path in (tmp_path / "legal").iterdir()}
+    rows = {row["name"]: row for row in csv.DictReader(legal["added.csv"].splitlines())}
+    assert {name: row["outcome"] for name, row in rows.items() if row["outcome"] != "allowed"} == {
+        "bash": "excepted",
+        "bare": "unknown",
+        "viral": "denied",
+    }
+    assert rows["bare"]["version"] == "'=1+1"
+    assert [legal["NOTICES.txt"].count(text) for text in ("Shared terms.", "The licence of UCX.")] == [1, 1]
+    assert "pypi:bare" in legal["NOTICES.txt"].partition("No licence text was found")[2]
+    assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(legal["added.cdx.json"]) is None
+
+    spdx = json.loads(legal["added.spdx.json"])
+    names = {each["SPDXID"]: each["name"] for each in spdx["packages"]}
+    edges = [each for each in spdx["relationships"] if each["relationshipType"] == "DEPENDS_ON"]
+    assert [(names[each["spdxElementId"]], names[each["relatedSpdxElement"]]) for each in edges] == [
+        ("first", "second")
+    ]
+    assert {each["name"]: each["licenseDeclared"] for each in spdx["packages"]}["bare"] == "NOASSERTION"
+
+    pinwright("audit", "image.tar", "--out", "again", "--spdx")
+    assert {path.name: path.read_text() for path in (tmp_path / "again").iterdir()} == legal
+
+
+def test_a_baseline_is_subtracted_by_name_and_version(pinwright, tmp_path):
+    gpl = {"license": "GPL-3.0-only"}
+    base = write_layout(tmp_path / "base", [dist_info("kept", "1", **gpl) | dist_info("moved", "1", **gpl)])
+    image = write_layout(tmp_path / "image", [dist_info("kept", "1", **gpl) | dist_info("moved", "2", **gpl)])
+    findings = json.loads(pinwright("audit", image, "--baseline", base, "--format", "json").stdout)[
+        "findings"
+    ]
+    assert [finding["package"] for finding in findings] == ["moved"]
+
+
+def test_a_variant_brings_its_captured_baseline_and_its_pins(pinwright, tmp_path):
+    with running_registry(tmp_path) as registry:
+        vendors = Vendors(registry, tmp_path)
+        pinwright("--root", vendors.root, "baseline", "capture", XPU, "--baseline", vendors.base)
+        built = vendors.publish(f"ours:{XPU}", BASE, serving())
+        result = pinwright("--root", vendors.root, "audit", built, "--format", "json")
+        assert rules(result) == ["pin-mismatch"]
+        assert json.loads(result.stdout)["outcomes"]["allowed"] == 2
+        whole = pinwright("--root", vendors.root, "audit", built, "--no-baseline", "--format", "json")
+        assert "license-denied" in rules(whole)
+        next(vendors.corpus.glob("base@*")).unlink()
+        assert "baseline-missing" in rules(
+            pinwright("--root", vendors.root, "audit", built, "--format", "json"), "error"
+        )
+
+
+def test_a_build_without_a_baseline_subtracts_its_base_layers(tmp_path):
+    files = {"compliance/policy/licenses.toml": POLICY}
+    project = Project(write_project(tmp_path, CONTEXT.replace("PREFIX", "vendor"), files=files))
+    label = {"created_by": "LABEL io.pinwright.base=true", "empty_layer": True}
+    history = [{"created_by": "ADD"}, label, {"created_by": "RUN"}]
+    image = write_layout(tmp_path / "image", [BASE, with_text("ours", "Our terms.")], history=history)
+    findings, legal = audit_build(project, project.context.variant(XPU), scan_image(str(image)))
+    assert [(each.rule, each.severity) for each in findings] == [("baseline-absent", "note")]
+    assert "Our terms." in legal["NOTICES.txt"]
+    assert not any("bash" in text for text in legal.values())
+
+
+def test_unused_exceptions_and_unread_packages_are_reported(pinwright, tmp_path):
+    exception = '[[exceptions]]\ntype = "go"\nname = "gone"\nallow = ["MPL-2.0"]\nreason = "Once."\n'
+    (tmp_path / "policy.toml").write_text(POLICY + exception)
+    image = write_layout(tmp_path / "image", [serving() | {"var/lib/rpm/Packages": b"\0" * 64}])
+    result = pinwright("audit", image, "--policy", "policy.toml", "--no-baseline")
+    assert "policy.toml:4: No added package needs the exception for golang:gone" in result.stdout
+    assert "warning [license-not-checkable] /var/lib/rpm/Packages was not read" in result.stdout
+
+
+def test_the_real_tensorrt_llm_sbom_under_the_real_policy(pinwright, dynamo_data, tmp_path):
+    audit = ("--root", dynamo_folder(dynamo_data, tmp_path), "audit", "--format", "json")
+    sbom = dynamo_data / "release@36d6146d-amd64.cdx.json"
+    result = pinwright(*audit, sbom, "--variant", "trtllm-runtime-cuda13.1-amd64")
+    found = {(each["rule"], each["package"]) for each in json.loads(result.stdout)["findings"]}
+    assert result.exit_code == 1
+    assert {
+        ("license-denied", "ca-certificates"),
+        ("license-excepted", "pycountry"),
+        ("pin-not-checkable", "ucx"),
+    } <= found
+    itself = pinwright(*audit, sbom, "--baseline", sbom)
+    assert itself.exit_code == 0
+    assert "license-not-checkable" in rules(itself)
