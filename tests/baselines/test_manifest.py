@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from support import dynamo
 from support.fuzzing import mutations
 
 from pinwright.baselines.manifest import TaggedImage, parse_manifest, read_manifest
@@ -24,8 +25,8 @@ def text_of(*rows):
     return json.dumps({"entries": rows, "schema_version": 2}, indent=2)
 
 
-def test_rewriting_dynamos_manifest_drops_only_the_timestamp(dynamo_data):
-    path = dynamo_data / "manifest-e05c8d87.json"
+def test_rewriting_dynamos_manifest_drops_only_the_timestamp():
+    path = dynamo.MANIFEST
     kept = [line for line in path.read_text().splitlines(keepends=True) if "generated_at" not in line]
     assert read_manifest(path).text() == "".join(kept)
 

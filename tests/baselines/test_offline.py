@@ -1,6 +1,6 @@
 import json
 
-from support.dynamo import dynamo_folder
+from support.dynamo import dynamo_project
 from support.projects import edit
 from support.vendors import XPU
 
@@ -8,15 +8,15 @@ from pinwright.compliance.offline import baseline_findings
 from pinwright.project import Project
 
 
-def test_check_reports_dynamos_stale_vllm_cuda_baseline(pinwright, dynamo_data, tmp_path):
-    result = pinwright("--root", dynamo_folder(dynamo_data, tmp_path), "check", "--format", "json")
+def test_check_reports_stale_rows_in_dynamos_format(pinwright, tmp_path):
+    result = pinwright("--root", dynamo_project(tmp_path), "check", "--format", "json")
     assert result.exit_code == 1
     cuda, cpu_on_arm = (
         each for each in json.loads(result.stdout)["findings"] if each["rule"] == "baseline-stale"
     )
-    assert "no row for vllm/vllm-openai:v0.33.0, only for v0.27.1-ubuntu2404" in cuda["message"]
+    assert "no row for vendor.example/vllm:v0.33.0, only for v0.27.1" in cuda["message"]
     assert "vllm-runtime-cuda13.0-amd64" in cuda["variants"]
-    assert "cuda@2ab6381d" in (tmp_path / "context.yaml").read_text().splitlines()[cuda["line"] - 1]
+    assert "cuda@33333333" in (tmp_path / "context.yaml").read_text().splitlines()[cuda["line"] - 1]
     assert all(name.endswith("-cpu-arm64") for name in cpu_on_arm["variants"])
 
 

@@ -5,7 +5,7 @@ import tarfile
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
-from support.dynamo import dynamo_folder
+from support.dynamo import TRTLLM_SBOM, dynamo_project
 from support.images import dist_info, ucx, write_layout
 from support.projects import write_project
 from support.registry import running_registry
@@ -109,9 +109,9 @@ def test_unused_exceptions_and_unread_packages_are_reported(pinwright, tmp_path)
     assert "warning [license-not-checkable] /var/lib/rpm/Packages was not read" in result.stdout
 
 
-def test_the_real_tensorrt_llm_sbom_under_the_real_policy(pinwright, dynamo_data, tmp_path):
-    audit = ("--root", dynamo_folder(dynamo_data, tmp_path), "audit", "--format", "json")
-    sbom = dynamo_data / "release@36d6146d-amd64.cdx.json"
+def test_syfts_sbom_under_a_policy_in_dynamos_format(pinwright, tmp_path):
+    audit = ("--root", dynamo_project(tmp_path), "audit", "--format", "json")
+    sbom = TRTLLM_SBOM
     result = pinwright(*audit, sbom, "--variant", "trtllm-runtime-cuda13.1-amd64")
     found = {(each["rule"], each["package"]) for each in json.loads(result.stdout)["findings"]}
     assert result.exit_code == 1

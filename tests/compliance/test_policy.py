@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from support import dynamo
 from support.fuzzing import mutations
 
 from pinwright.common.errors import PinwrightError
@@ -128,9 +129,9 @@ def test_a_damaged_policy_is_refused_or_judges():
     assert {"refused", "excepted"} <= outcomes
 
 
-def test_dynamos_policy_opens_whole(dynamo_data):
-    policy = load_policy(dynamo_data / "licenses-cdf9267d.toml", "licenses.toml")
-    assert len(policy.waivers) == 413
+def test_dynamos_policy_opens_whole():
+    policy = load_policy(dynamo.POLICY, "licenses.toml")
+    assert [each.ecosystem for each in policy.waivers] == ["pypi", "deb", "golang", "cargo"]
     assert judge(under("LGPL-2.1-only"), policy).outcome == "denied"
     assert judge(under("LGPL-2.1-only", name="pycountry"), policy).outcome == "excepted"
 
