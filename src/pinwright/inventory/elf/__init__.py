@@ -1,0 +1,1 @@
+"""ELF files, read forward only as a layer streams by."""
