@@ -18,12 +18,12 @@ def tagged_remote(folder, *tags):
 
 
 @contextmanager
-def release_index(releases, *, yanked=(), html=False, login=None):
+def release_index(releases, *, yanked=(), html=False, login=None, path="simple"):
     """`releases` gives the versions by package. Yields the index's address."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            name = self.path.split("/")[2]
+            name = self.path.removeprefix(f"/{path}/").rstrip("/")
             if (
                 login
                 and self.headers["Authorization"] != f"Basic {base64.b64encode(login.encode()).decode()}"
@@ -49,6 +49,6 @@ def release_index(releases, *, yanked=(), html=False, login=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}/simple"
+            yield f"http://127.0.0.1:{server.server_port}/{path}"
         finally:
             server.shutdown()

@@ -1,8 +1,6 @@
 """Runs uv on a lock's inputs, and explains a conflict by the context lines behind it."""
 
-import os
 import re
-import subprocess
 import sys
 import tempfile
 import zipfile
@@ -11,9 +9,9 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from pinwright.common import process
 from pinwright.common.errors import PinwrightError
-from pinwright.common.python_index import index_url
-from pinwright.common.redaction import without_credentials
+from pinwright.common.python_index import configured_indexes
 from pinwright.common.versions import parse_version
 from pinwright.lock.inputs import LockInputs, Shipped
 from pinwright.project.lock_file import Entry, parse_entries
@@ -56,13 +54,10 @@ def resolve(inputs: LockInputs, preferred: Mapping[str, str]) -> dict[str, Entry
         ]
         command += [f"--only-binary={package}" for package in inputs.wheels_only]
         command += [f"--no-emit-package={package}" for package in held]
-        index = {"UV_DEFAULT_INDEX": url} if (url := index_url()) else {}
-        environment = os.environ | index | {"UV_NO_WRAP": "1"}
-        done = subprocess.run(
-            command, cwd=folder, env=environment, capture_output=True, text=True, check=False
-        )
-        if done.returncode:
-            raise _failure(done.stderr, inputs)
+        environment = configured_indexes().uv_environment | {"UV_NO_WRAP": "1"}
+        done = process.run(command, folder=folder, environment=environment)
+        if done.status:
+            raise _failure(done.complaint, inputs)
         entries = parse_entries((folder / "output-file.txt").read_text(), Path("the output of uv"))
     asked = {wanted.name for wanted in plan.requirements}
     return {
@@ -94,7 +89,7 @@ def _stand_in(folder: Path, name: str, package: Shipped) -> Path:
 
 
 def _failure(stderr: str, inputs: LockInputs) -> PinwrightError:
-    said = " ".join(without_credentials(stderr).split())
+    said = " ".join(stderr.split())
     if "No solution found" not in said:
         return PinwrightError(f"uv could not resolve: {said}")
     said = re.sub(r"^.*?No solution found when resolving dependencies\W*(cause: )?", "", said)

@@ -1,21 +1,23 @@
-"""Holds every pin and image tag against its source."""
+"""Compares every pin and image tag with what its source offers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pinwright.common.errors import PinwrightError
+from pinwright.common.index_client import IndexClient
+from pinwright.common.python_index import Index, Indexes
 from pinwright.common.redaction import without_credentials
 from pinwright.context import Pin, Variant
 from pinwright.context.pins import version_in_tag
 from pinwright.context.plan import install_plan
 from pinwright.image import list_tags
+from pinwright.lock.remote import git_tags
 from pinwright.project import Project
 from pinwright.releases.model import Lookup, Outdated, Upgrade
 from pinwright.releases.newer import newer_releases, newer_tags
-from pinwright.releases.sources import configured_index, git_tags, index_versions
 
 _PARALLEL_LOOKUPS = 8
 
@@ -29,8 +31,15 @@ class _Use:
     pin: Pin | None = field(default=None, compare=False)
 
 
+@dataclass(frozen=True)
+class _Answer:
+    source: str  # without credentials
+    releases: Collection[str] = ()
+    error: str | None = None
+
+
 def outdated(project: Project, selectors: Sequence[str], kinds: Sequence[str], index: str | None) -> Outdated:
-    variants, index = project.context.select(selectors), index or configured_index()
+    variants = project.context.select(selectors)
     users: dict[_Use, dict[str, None]] = defaultdict(dict)
     movable: dict[_Use, list[tuple[str, Variant]]] = defaultdict(list)
     notes: list[str] = []
@@ -40,11 +49,12 @@ def outdated(project: Project, selectors: Sequence[str], kinds: Sequence[str], i
                 users[use][variant.id] = None
                 movable[use] += [(component, variant)] if component else []
     sources = list(dict.fromkeys((use.kind, use.address) for use in users))
-    with ThreadPoolExecutor(_PARALLEL_LOOKUPS) as pool:
-        answers = dict(zip(sources, pool.map(lambda s: _ask(s, index, project.root), sources), strict=True))
-    lookups = {
-        use: _lookup(use, list(names), answers[use.kind, use.address], index) for use, names in users.items()
-    }
+    with (
+        IndexClient(Indexes(Index.parse(index)) if index else None) as client,
+        ThreadPoolExecutor(_PARALLEL_LOOKUPS) as pool,
+    ):
+        answers = dict(zip(sources, pool.map(lambda s: _ask(s, client, project.root), sources), strict=True))
+    lookups = {use: _lookup(use, list(names), answers[use.kind, use.address]) for use, names in users.items()}
     moves: dict[tuple[str, str], list[Variant]] = defaultdict(list)
     for use, lookup in lookups.items():
         for component, variant in movable[use] if lookup.latest else ():
@@ -84,24 +94,29 @@ def _uses(variant: Variant, notes: list[str]) -> Iterator[tuple[_Use, str | None
         )
 
 
-def _ask(source: tuple[str, str], index: str, root: Path) -> list[str] | PinwrightError:
-    kind, address = source
+def _ask(question: tuple[str, str], client: IndexClient, root: Path) -> _Answer:
+    kind, address = question
+    source = _shown(client.indexes.in_order[-1]) if kind == "index" else without_credentials(address)
     try:
-        if kind == "index":
-            return index_versions(index, address)
-        return git_tags(address, root) if kind == "git" else list_tags(address)
+        if kind != "index":
+            return _Answer(source, git_tags(address, root) if kind == "git" else list_tags(address))
+        files = client.files(address)
     except PinwrightError as error:
-        return error
+        return _Answer(source, error=str(error))
+    versions = (file.version for file in files if not file.yanked)
+    return _Answer(_shown(files[0].index) if files else source, {each.public for each in versions if each})
 
 
-def _lookup(use: _Use, variants: list[str], answer: list[str] | PinwrightError, index: str) -> Lookup:
-    source = without_credentials(index if use.kind == "index" else use.address)
-    if isinstance(answer, PinwrightError):
-        return Lookup(use.name, use.current, use.kind, source, variants, error=str(answer))
-    if not answer:
-        return Lookup(use.name, use.current, use.kind, source, variants, error="it lists no release at all.")
-    newer = newer_releases(use.pin, answer) if use.pin else newer_tags(use.current, answer)
-    return Lookup(use.name, use.current, use.kind, source, variants, newer)
+def _shown(index: Index) -> str:
+    return without_credentials(index.url, [index.url])
+
+
+def _lookup(use: _Use, variants: list[str], answer: _Answer) -> Lookup:
+    if not answer.releases:
+        error = answer.error or "it lists no release at all."
+        return Lookup(use.name, use.current, use.kind, answer.source, variants, error=error)
+    newer = newer_releases(use.pin, answer.releases) if use.pin else newer_tags(use.current, answer.releases)
+    return Lookup(use.name, use.current, use.kind, answer.source, variants, newer)
 
 
 def _upgrade(component: str, version: str, moved: Sequence[Variant], variants: Sequence[Variant]) -> Upgrade:
