@@ -5,8 +5,8 @@ import pytest
 from support import dynamo
 from support.fuzzing import mutations
 
-from pinwright.baselines.manifest import TaggedImage, parse_manifest, read_manifest
 from pinwright.common.errors import PinwrightError
+from pinwright.project.baseline_manifest import TaggedImage, parse_manifest, read_manifest
 
 ROW = {
     "from_image": "debian",

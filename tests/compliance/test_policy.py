@@ -4,6 +4,7 @@ import pytest
 from support import dynamo
 from support.fuzzing import mutations
 
+from pinwright.common.ecosystems import ECOSYSTEM_SPELLINGS
 from pinwright.common.errors import PinwrightError
 from pinwright.compliance.policy import POLICY_FILE, load_policy
 from pinwright.compliance.policy.loader import parse_policy
@@ -74,6 +75,14 @@ def under(license, ecosystem="pypi", name="x", version="1"):
 )
 def test_outcomes(package, outcome):
     assert judge(package, parse()).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("spelling", "ecosystem"), [*ECOSYSTEM_SPELLINGS.items(), ("pkg:gem", "gem"), ("PKG:Cargo", "cargo")]
+)
+def test_any_package_that_is_audited_can_have_an_exception(spelling, ecosystem):
+    policy = parse(TEXT.replace('"rust"', f'"{spelling}"'))
+    assert judge(under(None, ecosystem, "bare"), policy).outcome == "excepted"
 
 
 @pytest.mark.parametrize(("action", "severity"), [("deny", "error"), ("Warn", "warning"), ("allow", "note")])

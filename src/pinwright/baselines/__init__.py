@@ -1,5 +1,5 @@
 """The stored SBOMs of vendors' images, and the manifest that says which image each belongs to."""
 
-from pinwright.baselines.corpus import CORPUS_FOLDER, Corpus
+from pinwright.baselines.corpus import Corpus
 
-__all__ = ["CORPUS_FOLDER", "Corpus"]
+__all__ = ["Corpus"]

@@ -3,7 +3,14 @@
 from functools import cached_property
 from pathlib import Path
 
-from pinwright.baselines.manifest import (
+from pinwright.common.errors import PinwrightError
+from pinwright.common.files import read_text
+from pinwright.common.yamlsource import MAX_BYTES
+from pinwright.context import Variant
+from pinwright.inventory.model import Inventory
+from pinwright.project import Project
+from pinwright.project.baseline_manifest import (
+    CORPUS_FOLDER,
     MANIFEST_FILE,
     SBOM_SUFFIX,
     Manifest,
@@ -12,14 +19,6 @@ from pinwright.baselines.manifest import (
     read_manifest,
     stem_of,
 )
-from pinwright.common.errors import PinwrightError
-from pinwright.common.files import read_text
-from pinwright.common.yamlsource import MAX_BYTES
-from pinwright.context import Variant
-from pinwright.inventory.model import Inventory
-from pinwright.project import Project
-
-CORPUS_FOLDER = "compliance/base_sboms"
 
 
 class Corpus:

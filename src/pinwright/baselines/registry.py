@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-from pinwright.baselines.manifest import TaggedImage
 from pinwright.image import open_image
+from pinwright.project.baseline_manifest import TaggedImage
 
 
 @dataclass(frozen=True)
-class Resolved:
+class RegistryImage:
     image: TaggedImage  # with its digest
     layers: tuple[str, ...]  # of the uncompressed layers, which a push with other compression keeps
 
-    def prefix_fault(self, baseline: "Resolved") -> str | None:
+    def prefix_fault(self, baseline: "RegistryImage") -> str | None:
         """Why this image is not built on the baseline."""
         for number, layer in enumerate(baseline.layers, 1):
             if self.layers[number - 1 : number] != (layer,):
@@ -22,6 +22,6 @@ class Resolved:
         return None
 
 
-def resolve(image: TaggedImage, platform: str) -> Resolved:
+def resolve(image: TaggedImage, platform: str) -> RegistryImage:
     with open_image(image.reference, platform) as opened:
-        return Resolved(replace(image, digest=opened.index_digest), opened.diff_ids)
+        return RegistryImage(replace(image, digest=opened.index_digest), opened.diff_ids)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pinwright.baselines.manifest import Manifest, Row, TaggedImage, context_image
 from pinwright.common.errors import PinwrightError
 from pinwright.context import Variant
 from pinwright.image.reference import parse_registry_reference
+from pinwright.project.baseline_manifest import Manifest, Row, TaggedImage, context_image
 
 
 @dataclass(frozen=True)

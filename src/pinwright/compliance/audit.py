@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pinwright.common.findings import Finding, Severity
+from pinwright.compliance import rules
 from pinwright.compliance.policy import Policy
-from pinwright.compliance.verdicts import Verdict, judge, license_findings
+from pinwright.compliance.verdicts import LicenseVerdict, judge, license_findings
 from pinwright.inventory.model import Inventory, Package
 
 
@@ -23,7 +24,7 @@ class Audit:
     inventory: Inventory
     baseline: str | None
     policy: Policy
-    verdicts: tuple[Verdict, ...]  # one for each added package
+    verdicts: tuple[LicenseVerdict, ...]  # one for each added package
     findings: tuple[Finding, ...]
 
     @property
@@ -47,11 +48,11 @@ def _blind_spots(inventory: Inventory) -> list[Finding]:
     ]
     if not inventory.packages:
         warnings.append("No package was found, so no licence was checked.")
-    findings = [Finding("license-not-checkable", Severity.WARNING, None, message) for message in warnings]
+    findings = [rules.LICENSE_NOT_CHECKABLE.finding(message) for message in warnings]
     if inventory.foreign_tool:
         message = (
             f"Native libraries such as UCX are not checkable: an SBOM by {inventory.foreign_tool} "
             "does not show them. Audit the image itself to cover them."
         )
-        findings.append(Finding("license-not-checkable", Severity.NOTE, None, message))
+        findings.append(rules.LICENSE_NOT_CHECKABLE.finding(message, severity=Severity.NOTE))
     return findings

@@ -4,14 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pinwright.common.findings import has_errors
+from pinwright.common.findings import Finding, Severity, has_errors
 from pinwright.compliance.audit import Audit
 from pinwright.compliance.report import outcome_counts, policy_name
-from pinwright.compliance.verdicts import Outcome, Verdict
+from pinwright.compliance.verdicts import LicenseOutcome, LicenseVerdict
 from pinwright.context import Variant
 from pinwright.inventory.model import Layer, Package, Presence
-from pinwright.reports.findings import summary, worst_first
+from pinwright.reports.findings import worst_first
 from pinwright.reports.html import page
+from pinwright.reports.text import plural
 from pinwright.verify.pins import NOT_CHECKABLE, PinResult
 from pinwright.verify.report import pin_rows
 
@@ -21,7 +22,7 @@ _BARS = 12
 @dataclass(frozen=True)
 class _Bar:
     label: str
-    counts: dict[Outcome, int]
+    counts: dict[LicenseOutcome, int]
 
     @property
     def total(self) -> int:
@@ -55,7 +56,7 @@ def audit_page(audit: Audit, variant: Variant | None, pins: Sequence[PinResult])
         variant=variant,
         policy=policy_name(audit),
         failed=has_errors(audit.findings),
-        tally=summary(audit.findings).partition(": ")[2],
+        tally=_tally(audit.findings),
         counts=outcome_counts(audit),
         pins=[(_pin_state(result), row) for result in pins for row in pin_rows([result])],
         findings=worst_first(audit.findings),
@@ -68,15 +69,20 @@ def audit_page(audit: Audit, variant: Variant | None, pins: Sequence[PinResult])
     )
 
 
+def _tally(findings: Sequence[Finding]) -> str:
+    counts = Counter(finding.severity for finding in findings)
+    return ", ".join(plural(counts[severity], severity) for severity in Severity)
+
+
 def _pin_state(result: PinResult) -> str:
     if result.met:
         return "met"
     return "not checkable" if any(each.rule == NOT_CHECKABLE for each in result.findings) else "not met"
 
 
-def _bars(verdicts: Sequence[Verdict]) -> list[_Bar]:
+def _bars(verdicts: Sequence[LicenseVerdict]) -> list[_Bar]:
     """By expression, the commonest first. `A OR B` and `B OR A` are one."""
-    tallies: dict[str, Counter[Outcome]] = defaultdict(Counter)
+    tallies: dict[str, Counter[LicenseOutcome]] = defaultdict(Counter)
     for verdict in verdicts:
         label = verdict.package.license or "Unknown"
         if "(" not in label and " AND " not in label:
@@ -86,7 +92,9 @@ def _bars(verdicts: Sequence[Verdict]) -> list[_Bar]:
     if len(ranked) > _BARS:
         rest = ranked[_BARS - 1 :]
         ranked[_BARS - 1 :] = [(f"{len(rest)} others", sum((tally for _, tally in rest), Counter()))]
-    return [_Bar(label, {each: tally[each] for each in Outcome if tally[each]}) for label, tally in ranked]
+    return [
+        _Bar(label, {each: tally[each] for each in LicenseOutcome if tally[each]}) for label, tally in ranked
+    ]
 
 
 def _layers(audit: Audit, packages: Sequence[Package]) -> list[_LayerRow]:

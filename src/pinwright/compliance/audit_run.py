@@ -4,19 +4,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pinwright.baselines.corpus import open_corpus
-from pinwright.baselines.manifest import context_image, file_name
 from pinwright.common.files import write_atomic
 from pinwright.common.findings import Finding, Severity
+from pinwright.compliance import rules
 from pinwright.compliance.audit import Audit, Boundary, audit
 from pinwright.compliance.baseline_findings import capture_command, missing_file, staleness
 from pinwright.compliance.offline import own_policy
-from pinwright.compliance.policy import POLICY_FILE, Policy, Waiver, load_policy
+from pinwright.compliance.policy import POLICY_FILE, LicenseWaiver, Policy, load_policy
 from pinwright.compliance.report import NOTICES_FILE, notices, packages_csv, without_text
 from pinwright.compliance.verdicts import above_base_layers, added_packages, unused_findings, unused_waivers
 from pinwright.context import Variant
+from pinwright.context.baseline_rule import BASELINE_STALE
 from pinwright.image.platforms import Platform
 from pinwright.inventory.model import Inventory
 from pinwright.project import Project
+from pinwright.project.baseline_manifest import context_image, file_name
 from pinwright.project.shipped import shipped_root
 from pinwright.reports.text import plural
 from pinwright.sbom import write_sbom
@@ -39,7 +41,7 @@ class AuditOptions:
 @dataclass(frozen=True)
 class AuditResult:
     audit: Audit
-    unused: list[Waiver]
+    unused: list[LicenseWaiver]
     written: list[Path]
 
 
@@ -107,7 +109,7 @@ def _boundary(
         return _variant_boundary(project, variant, inventory)
     flags = "--variant ID or --baseline" if project else "--baseline"
     message = f"The whole image was audited. To leave out the vendor's part, pass {flags} IMAGE_OR_SBOM."
-    return Boundary(inventory.packages, None, [Finding("baseline-absent", Severity.NOTE, None, message)])
+    return Boundary(inventory.packages, None, [rules.BASELINE_ABSENT.finding(message)])
 
 
 def _variant_boundary(project: Project, variant: Variant, inventory: Inventory) -> Boundary:
@@ -118,7 +120,7 @@ def _variant_boundary(project: Project, variant: Variant, inventory: Inventory) 
     findings = []
     if stem and (fault := staleness(corpus, variant, image, stem)):
         message = f"The baseline {stem} is stale: {fault}. Run {command}."
-        findings.append(Finding("baseline-stale", Severity.WARNING, None, message))
+        findings.append(BASELINE_STALE.finding(message, severity=Severity.WARNING))
     name = row.baseline_file if row else stem and Path(file_name(stem, variant.platform)).name
     if name and (baseline := corpus.inventory(name)):
         return Boundary(
@@ -130,7 +132,7 @@ def _variant_boundary(project: Project, variant: Variant, inventory: Inventory) 
     instead = f"its own base ({plural(count, 'layer')})" if count else None
     done = f"what the image adds to {instead}" if instead else "the whole image"
     message = f"There is no baseline, so {done} was audited. Run {command}."
-    findings.append(Finding("baseline-absent", Severity.NOTE, None, message))
+    findings.append(rules.BASELINE_ABSENT.finding(message))
     return Boundary(above_base_layers(inventory), instead, findings)
 
 
@@ -139,7 +141,7 @@ def _missing_texts(result: Audit) -> list[Finding]:
         return []
     cause = "An SBOM holds none: audit the image." if result.inventory.files is None else "It lists them."
     message = f"{NOTICES_FILE} has no licence text for {plural(count, 'package')}. {cause}"
-    return [Finding("notices-incomplete", Severity.NOTE, None, message)]
+    return [rules.NOTICES_INCOMPLETE.finding(message)]
 
 
 def _legal_files(result: Audit, spdx: bool = False) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Holds the corpus against the context, offline."""
+"""Compares the corpus with the context, offline."""
 
 import os
 from collections import defaultdict
@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from pinwright.baselines.corpus import Corpus
-from pinwright.baselines.manifest import Row, TaggedImage, context_image
 from pinwright.common.findings import Finding, Severity, by_variant
+from pinwright.compliance import rules
 from pinwright.context import CONTEXT_FILE, Variant
+from pinwright.context.baseline_rule import BASELINE_STALE
 from pinwright.context.plan import install_plan
+from pinwright.project.baseline_manifest import Row, TaggedImage, context_image
 from pinwright.verify.vendor import vendor_findings
 
 DEFAULT_PLATFORM = "linux/amd64"
@@ -95,10 +97,10 @@ def _finding(image: TaggedImage, fault: str | None, variants: Sequence[Variant])
     if fault:
         message = f"The baseline {first.text('baseline_sbom')} is stale: {fault}. Run {command}."
         line = first.definitions["baseline_sbom"].line
-        return Finding("baseline-stale", Severity.ERROR, None, message, CONTEXT_FILE, line, ids)
+        return BASELINE_STALE.finding(message, file=CONTEXT_FILE, line=line, variants=ids)
     line = first.definitions[first.from_image.tag_key].line if first.from_image else None
-    return Finding(
-        "baseline-absent", Severity.NOTE, None, f"No baseline. Run {command}.", CONTEXT_FILE, line, ids
+    return rules.BASELINE_ABSENT.finding(
+        f"No baseline. Run {command}.", file=CONTEXT_FILE, line=line, variants=ids
     )
 
 
@@ -116,10 +118,10 @@ def file_findings(
                 yield replace(finding, variants=tuple(users[row.identity]))
     for path in corpus.orphans(corpus.manifest, context_text):
         message = "Neither the manifest nor the context names this file. Delete it."
-        yield Finding("baseline-orphan", Severity.WARNING, None, message, shown_path(path, root))
+        yield rules.BASELINE_ORPHAN.finding(message, file=shown_path(path, root))
 
 
 def missing_file(corpus: Corpus, row: Row, name: str, root: Path) -> Finding:
     message = f"{name} is missing. Restore it, or run {recapture_command(row)}."
     place = shown_path(corpus.manifest_path, root)
-    return Finding("baseline-missing", Severity.ERROR, None, message, place, row.line)
+    return rules.BASELINE_MISSING.finding(message, file=place, line=row.line)

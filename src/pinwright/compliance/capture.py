@@ -1,6 +1,6 @@
 """Captures baselines: resolves, scans and checks every image, then writes all of them or none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,11 +8,13 @@ from typing import Any
 
 from pinwright.baselines import Corpus, store
 from pinwright.baselines.corpus import context_text, open_corpus
-from pinwright.baselines.manifest import Manifest, Row, TaggedImage, context_image, file_name
 from pinwright.baselines.registry import resolve
 from pinwright.baselines.targets import Target, extending, parse_image, target_for
 from pinwright.common.errors import PinwrightError
 from pinwright.common.findings import Finding, Severity, has_errors
+from pinwright.common.progress import say
+from pinwright.common.rules import Rule
+from pinwright.compliance import rules
 from pinwright.compliance.audit_run import choose_policy
 from pinwright.compliance.baseline_findings import DEFAULT_PLATFORM, merged, shown_path
 from pinwright.compliance.policy import Policy
@@ -22,6 +24,7 @@ from pinwright.context.edit import set_value
 from pinwright.image.platforms import Platform
 from pinwright.inventory.model import Inventory
 from pinwright.project import Project
+from pinwright.project.baseline_manifest import Manifest, Row, TaggedImage, context_image, file_name
 from pinwright.sbom import write_sbom
 from pinwright.scan.load import scan_image
 from pinwright.verify.vendor import vendor_findings
@@ -55,23 +58,23 @@ class _Captured:
     files: dict[str, str]
 
 
-def capture(project: Project | None, options: CaptureOptions, log: Callable[[str], None]) -> CaptureResult:
+def capture(project: Project | None, options: CaptureOptions) -> CaptureResult:
     corpus = open_corpus(project, options.corpus_dir, options.manifest)
     policy = choose_policy(project, options.policy)
     findings: list[Finding] = []
     captured = []
     for target in _targets(project, options, corpus.manifest):
-        log(f"Capturing {target.from_image} for {target.platform}, on the baseline {target.baseline}.")
+        say(f"Capturing {target.from_image} for {target.platform}, on the baseline {target.baseline}.")
         if done := _capture_one(target, options, policy, findings):
             captured.append(done)
         if project and not target.variants:
             message = f"No variant extends {target.from_image} on {target.platform}, so no pin was checked."
-            findings.append(Finding("baseline-unused", Severity.NOTE, None, message))
+            findings.append(rules.BASELINE_UNUSED.finding(message))
     if has_errors(findings):
         return CaptureResult(merged(findings))
     if project and not _is_own(corpus, project):
         message = "The corpus is not the project's, so context.yaml does not name the baseline."
-        findings.append(Finding("baseline-unused", Severity.NOTE, None, message))
+        findings.append(rules.BASELINE_UNUSED.finding(message))
     with nullcontext() if options.dry_run else store.exclusively(corpus.folder):
         steps = store.effective(
             _steps(project, Corpus(corpus.folder, corpus.manifest_path), captured, options)
@@ -115,22 +118,22 @@ def _capture_one(
 ) -> _Captured | None:
     platform, ids = target.platform, tuple(variant.id for variant in target.variants)
 
-    def report(rule: str, severity: Severity, message: str) -> None:
-        findings.append(Finding(rule, severity, None, message, variants=ids))
+    def report(rule: Rule, message: str, severity: Severity | None = None) -> None:
+        findings.append(rule.finding(message, variants=ids, severity=severity))
 
     top = resolve(target.from_image, platform)
     base = top if target.baseline == target.from_image else resolve(target.baseline, platform)
     if fault := top.prefix_fault(base):
         if not options.skip_layer_prefix_check:
             remedy = "Name its real base with --baseline, or pass --skip-layer-prefix-check."
-            report("baseline-layers", Severity.ERROR, f"On {platform}, {fault} {remedy}")
+            report(rules.BASELINE_LAYERS, f"On {platform}, {fault} {remedy}")
             return None
-        report("baseline-layers", Severity.NOTE, f"On {platform}, {fault} The check was waived.")
+        report(rules.BASELINE_LAYERS, f"On {platform}, {fault} The check was waived.", Severity.NOTE)
     is_self = top.image.digest == base.image.digest
     baseline = _scan(base.image, platform)
     from_image = baseline if is_self else _scan(top.image, platform)
     if is_self:
-        report("baseline-self", Severity.NOTE, f"{top.image} is its own baseline, so no licence was checked.")
+        report(rules.BASELINE_SELF, f"{top.image} is its own baseline, so no licence was checked.")
     verdicts = [judge(package, policy) for package in added_packages(from_image, baseline)]
     findings += (replace(each, variants=ids) for each in license_findings(verdicts, policy))
     for variant in target.variants:

@@ -1,28 +1,29 @@
 """Asks the registries whether the captured tags still mean the same images."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from pinwright.baselines.corpus import open_corpus
-from pinwright.baselines.manifest import Row, TaggedImage, context_image, read_manifest
-from pinwright.baselines.registry import Resolved, resolve
+from pinwright.baselines.registry import RegistryImage, resolve
 from pinwright.baselines.targets import extending
 from pinwright.common.errors import PinwrightError
 from pinwright.common.findings import Finding, Severity
+from pinwright.common.progress import heard, say
+from pinwright.compliance import rules
 from pinwright.compliance.baseline_findings import recapture_command, shown_path
 from pinwright.context import Variant
 from pinwright.project import Project
+from pinwright.project.baseline_manifest import Row, TaggedImage, context_image, read_manifest
 
-LOOKUP_FAILED = "baseline-lookup"
 _PARALLEL_LOOKUPS = 4
 
 Lookup = tuple[TaggedImage, str]  # without a digest, and the platform
 
 
 def drift(
-    project: Project | None, selectors: Sequence[str], manifest: Path | None, log: Callable[[str], None]
+    project: Project | None, selectors: Sequence[str], manifest: Path | None, verbose: bool = False
 ) -> tuple[int, list[Finding]]:
     """The number of rows checked, and the findings. One failed lookup does not hide the other rows."""
     if selectors and not project:
@@ -33,20 +34,21 @@ def drift(
     users = [(row, found) for row, found in users if found or not selectors]
     lookups = dict.fromkeys(lookup for row, _ in users for lookup in _lookups(row))
 
-    def ask(lookup: Lookup) -> Resolved | PinwrightError:
-        log(f"Looking up {lookup[0]} for {lookup[1]}.")
+    def ask(lookup: Lookup) -> RegistryImage | PinwrightError:
+        if verbose:
+            say(f"Looking up {lookup[0]} for {lookup[1]}.")
         try:
             return resolve(*lookup)
         except PinwrightError as error:
             return error
 
     with ThreadPoolExecutor(_PARALLEL_LOOKUPS) as pool:
-        answers = dict(zip(lookups, pool.map(ask, lookups), strict=True))
+        answers = dict(zip(lookups, pool.map(heard(ask), lookups), strict=True))
     place = shown_path(path, project.root if project else None)
     findings = [
-        Finding(rule, severity, None, message, place, row.line, tuple(variant.id for variant in found))
+        replace(fault, file=place, line=row.line, variants=tuple(variant.id for variant in found))
         for row, found in users
-        for rule, severity, message in dict.fromkeys(_faults(row, found, answers))
+        for fault in dict.fromkeys(_faults(row, found, answers))
     ]
     return len(users), findings
 
@@ -56,25 +58,22 @@ def _lookups(row: Row) -> list[Lookup]:
 
 
 def _faults(
-    row: Row, variants: Sequence[Variant], answers: Mapping[Lookup, Resolved | PinwrightError]
-) -> Iterator[tuple[str, Severity, str]]:
+    row: Row, variants: Sequence[Variant], answers: Mapping[Lookup, RegistryImage | PinwrightError]
+) -> Iterator[Finding]:
     top, base = (answers[lookup] for lookup in _lookups(row))
     recapture = f"Review the change, then run {recapture_command(row)}."
     for image, now, prefix in ((row.from_image, top, None), (row.baseline, base, "baseline_image")):
         if isinstance(now, PinwrightError):
-            yield LOOKUP_FAILED, Severity.ERROR, f"{image} on {row.platform} could not be checked: {now}"
+            yield rules.BASELINE_LOOKUP.finding(f"{image} on {row.platform} could not be checked: {now}")
         elif now.image.digest != image.digest and not (prefix and now is top):
             moved = f"{image} has moved from {image.digest} to {now.image.digest}."
             named = [context_image(variant, prefix) for variant in variants]
             if named and all(each and each.digest == image.digest for each in named):
-                yield "baseline-moved", Severity.WARNING, f"{moved} The context still pins the old digest."
+                message = f"{moved} The context still pins the old digest."
+                yield rules.BASELINE_MOVED.finding(message, severity=Severity.WARNING)
             else:
-                yield "baseline-moved", Severity.ERROR, f"{moved} {recapture}"
+                yield rules.BASELINE_MOVED.finding(f"{moved} {recapture}")
     if row.prefix_check_skipped or isinstance(top, PinwrightError) or isinstance(base, PinwrightError):
         return
     if fault := top.prefix_fault(base):
-        yield (
-            "baseline-layers",
-            Severity.ERROR,
-            f"On {row.platform}, {fault} Find its new base and recapture.",
-        )
+        yield rules.BASELINE_LAYERS.finding(f"On {row.platform}, {fault} Find its new base and recapture.")

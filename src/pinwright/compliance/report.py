@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from pinwright.compliance.audit import Audit
-from pinwright.compliance.policy import Waiver
-from pinwright.compliance.verdicts import Outcome
+from pinwright.compliance.policy import LicenseWaiver
+from pinwright.compliance.verdicts import LicenseOutcome
 from pinwright.inventory.model import Package
 from pinwright.reports.text import plural, printable
 
@@ -29,9 +29,9 @@ _COLUMNS = (
 )
 
 
-def outcome_counts(audit: Audit) -> dict[Outcome, int]:
+def outcome_counts(audit: Audit) -> dict[LicenseOutcome, int]:
     counts = Counter(verdict.outcome for verdict in audit.verdicts)
-    return {outcome: counts[outcome] for outcome in Outcome}
+    return {outcome: counts[outcome] for outcome in LicenseOutcome}
 
 
 def policy_name(audit: Audit) -> str:
@@ -49,7 +49,7 @@ def summary_lines(audit: Audit) -> list[str]:
     ]
 
 
-def summary_document(audit: Audit, unused: Sequence[Waiver]) -> dict[str, object]:
+def summary_document(audit: Audit, unused: Sequence[LicenseWaiver]) -> dict[str, object]:
     return {
         "image": audit.inventory.image.name,
         "baseline": audit.baseline,

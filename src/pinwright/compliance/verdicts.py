@@ -1,4 +1,4 @@
-"""Holds packages against the licence policy."""
+"""Judges packages by the licence policy."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,8 +9,10 @@ from typing import Any
 
 from license_expression import AND, OR, Licensing  # type: ignore[import-untyped]
 
+from pinwright.common.ecosystems import ecosystem_named
 from pinwright.common.findings import Finding, Severity, some_of
-from pinwright.compliance.policy import Action, Policy, Waiver
+from pinwright.compliance import rules
+from pinwright.compliance.policy import Action, LicenseWaiver, Policy
 from pinwright.compliance.policy.model import UNKNOWN
 from pinwright.inventory.model import Inventory, Package, Presence
 
@@ -19,7 +21,7 @@ _QUOTED = 100  # characters of an expression; a Debian package's can run to a th
 _SEVERITIES = {Action.DENY: Severity.ERROR, Action.WARN: Severity.WARNING, Action.ALLOW: Severity.NOTE}
 
 
-class Outcome(StrEnum):
+class LicenseOutcome(StrEnum):
     """From best to worst."""
 
     ALLOWED = "allowed"
@@ -30,15 +32,15 @@ class Outcome(StrEnum):
 
     @property
     def rank(self) -> int:
-        return list(Outcome).index(self)
+        return list(LicenseOutcome).index(self)
 
 
 @dataclass(frozen=True)
-class Verdict:
+class LicenseVerdict:
     package: Package
-    outcome: Outcome
+    outcome: LicenseOutcome
     refused: tuple[str, ...] = ()  # the licences in its expression that stand in the way
-    waivers: tuple[Waiver, ...] = ()  # those that it needed
+    waivers: tuple[LicenseWaiver, ...] = ()  # those that it needed
 
     @property
     def reason(self) -> str:
@@ -65,20 +67,20 @@ def above_base_layers(inventory: Inventory) -> list[Package]:
     return [package for package in inventory.packages if package.layer not in base]
 
 
-def judge(package: Package, policy: Policy) -> Verdict:
+def judge(package: Package, policy: Policy) -> LicenseVerdict:
     waivers = list(policy.waivers_for(package))
 
-    def of_license(name: str) -> Verdict:
-        denied = name != UNKNOWN and policy.deny.holds(name)
-        if not denied and policy.allow.holds(name):
-            return Verdict(package, Outcome.ALLOWED)
-        if waiver := next((waiver for waiver in waivers if waiver.allow.holds(name)), None):
-            return Verdict(package, Outcome.EXCEPTED, waivers=(waiver,))
+    def of_license(name: str) -> LicenseVerdict:
+        denied = name != UNKNOWN and policy.deny.matches(name)
+        if not denied and policy.allow.matches(name):
+            return LicenseVerdict(package, LicenseOutcome.ALLOWED)
+        if waiver := next((waiver for waiver in waivers if waiver.allow.matches(name)), None):
+            return LicenseVerdict(package, LicenseOutcome.EXCEPTED, waivers=(waiver,))
         if name == UNKNOWN:
-            return Verdict(package, Outcome.UNKNOWN)
-        return Verdict(package, Outcome.DENIED if denied else Outcome.UNLISTED, (name,))
+            return LicenseVerdict(package, LicenseOutcome.UNKNOWN)
+        return LicenseVerdict(package, LicenseOutcome.DENIED if denied else LicenseOutcome.UNLISTED, (name,))
 
-    def of_expression(node: Any) -> Verdict:
+    def of_expression(node: Any) -> LicenseVerdict:
         if not isinstance(node, AND | OR):
             return of_license(str(node))
         parts = sorted(map(of_expression, node.args), key=lambda part: part.outcome.rank)
@@ -86,7 +88,7 @@ def judge(package: Package, policy: Policy) -> Verdict:
             return parts[0]
         refused = dict.fromkeys(name for part in reversed(parts) for name in part.refused)
         needed = dict.fromkeys(waiver for part in parts for waiver in part.waivers)
-        return Verdict(package, parts[-1].outcome, tuple(refused), tuple(needed))
+        return LicenseVerdict(package, parts[-1].outcome, tuple(refused), tuple(needed))
 
     return of_expression(_parsed(package.license)) if package.license else of_license(UNKNOWN)
 
@@ -96,33 +98,31 @@ def _parsed(expression: str) -> Any:
     return Licensing().parse(expression, simple=True)
 
 
-def license_findings(verdicts: Sequence[Verdict], policy: Policy) -> list[Finding]:
+def license_findings(verdicts: Sequence[LicenseVerdict], policy: Policy) -> list[Finding]:
     """One for each package that fails, whatever its number of copies, and one for each reason to waive."""
     distinct = {(each.package.key, each.package.version, each.package.license): each for each in verdicts}
     findings = [_refusal(verdict, policy) for verdict in distinct.values() if verdict.refused]
-    unknown = [verdict.package for verdict in distinct.values() if verdict.outcome is Outcome.UNKNOWN]
+    unknown = [verdict.package for verdict in distinct.values() if verdict.outcome is LicenseOutcome.UNKNOWN]
     return findings + _unknown(unknown, policy.unknown) + _waived(distinct.values(), policy)
 
 
-def unused_waivers(verdicts: Iterable[Verdict], policy: Policy) -> list[Waiver]:
+def unused_waivers(verdicts: Iterable[LicenseVerdict], policy: Policy) -> list[LicenseWaiver]:
     used = {waiver for verdict in verdicts for waiver in verdict.waivers}
     return [waiver for waiver in policy.waivers if waiver not in used]
 
 
-def unused_findings(unused: Sequence[Waiver], policy: Policy) -> list[Finding]:
+def unused_findings(unused: Sequence[LicenseWaiver], policy: Policy) -> list[Finding]:
     """Notes, since one policy serves many images."""
     if len(unused) > _NAMED:
         message = (
             f"No added package needs {len(unused)} of the exceptions: {_some(map(str, unused))}. "
             "--format json lists them. Remove those that no other image needs."
         )
-        return [Finding("exception-unused", Severity.NOTE, None, message, policy.file)]
+        return [rules.EXCEPTION_UNUSED.finding(message, file=policy.file)]
     return [
-        Finding(
-            "exception-unused",
-            Severity.NOTE,
-            waiver.name,
+        rules.EXCEPTION_UNUSED.finding(
             f"No added package needs the exception for {waiver}. Remove it unless another image does.",
+            waiver.name,
             policy.file,
             waiver.line,
         )
@@ -130,9 +130,9 @@ def unused_findings(unused: Sequence[Waiver], policy: Policy) -> list[Finding]:
     ]
 
 
-def _refusal(verdict: Verdict, policy: Policy) -> Finding:
+def _refusal(verdict: LicenseVerdict, policy: Policy) -> Finding:
     package = verdict.package
-    denied = [name for name in verdict.refused if policy.deny.holds(name)]
+    denied = [name for name in verdict.refused if policy.deny.matches(name)]
     unlisted = [name for name in verdict.refused if name not in denied]
     causes = [
         f"{verb} {', '.join(names)}"
@@ -145,7 +145,7 @@ def _refusal(verdict: Verdict, policy: Policy) -> Finding:
         f"{_described(package)} is under {stated}. The policy {' and '.join(causes)}. "
         f"{remedy}, or add an exception with a reason."
     )
-    return Finding(f"license-{verdict.outcome}", Severity.ERROR, package.name, message)
+    return (rules.LICENSE_DENIED if denied else rules.LICENSE_UNLISTED).finding(message, package.name)
 
 
 def _unknown(packages: Sequence[Package], action: Action) -> list[Finding]:
@@ -163,21 +163,18 @@ def _unknown(packages: Sequence[Package], action: Action) -> list[Finding]:
                 (None, f"{len(members)} {ecosystem} packages: {_some(each.name for each in members)}")
             ]
         findings += (
-            Finding(
-                "license-unknown",
-                _SEVERITIES[action],
-                name,
-                f"No licence was identified for {subject}. {ending}",
+            rules.LICENSE_UNKNOWN.finding(
+                f"No licence was identified for {subject}. {ending}", name, severity=_SEVERITIES[action]
             )
             for name, subject in subjects
         )
     return findings
 
 
-def _waived(verdicts: Iterable[Verdict], policy: Policy) -> list[Finding]:
-    by_reason: dict[str, list[tuple[Waiver, str]]] = defaultdict(list)
+def _waived(verdicts: Iterable[LicenseVerdict], policy: Policy) -> list[Finding]:
+    by_reason: dict[str, list[tuple[LicenseWaiver, str]]] = defaultdict(list)
     for verdict in verdicts:
-        for waiver in verdict.waivers if verdict.outcome is Outcome.EXCEPTED else ():
+        for waiver in verdict.waivers if verdict.outcome is LicenseOutcome.EXCEPTED else ():
             by_reason[waiver.reason].append((waiver, verdict.package.name))
     findings = []
     for reason, uses in by_reason.items():
@@ -185,13 +182,13 @@ def _waived(verdicts: Iterable[Verdict], policy: Policy) -> list[Finding]:
         message = f"An exception permits {_some(names)}: {reason}"
         only = min(names) if len(names) == 1 else None
         line = uses[0][0].line if policy.file else None
-        findings.append(Finding("license-excepted", Severity.NOTE, only, message, policy.file, line))
+        findings.append(rules.LICENSE_EXCEPTED.finding(message, only, policy.file, line))
     return findings
 
 
 def _described(package: Package) -> str:
     carried = package.owner and package.presence is not Presence.INSTALLED
-    has_folder = package.path and package.ecosystem not in ("deb", "rpm")  # theirs is the database
+    has_folder = package.path and not ecosystem_named(package.ecosystem).is_system
     place = f" in {package.owner}" if carried else f" at {package.path}" if has_folder else ""
     return f"{package.key} {package.version or '(no version)'}{place}"
 

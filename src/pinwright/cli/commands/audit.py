@@ -31,9 +31,9 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--html", type=_FILE, help="Write the report, as one self-contained page.")
 @format_option("markdown")
 def command(image_or_sbom: str, output_format: str, **given: Any) -> None:
-    """Hold an image's licences against the policy.
+    """Check an image's licences against the policy.
 
-    What the baseline holds is left out. Needs no project.
+    The baseline's packages are left out. Needs no project.
 
     \b
     Example:

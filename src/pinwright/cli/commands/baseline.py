@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from pinwright.cli.output import exit_with_findings, format_option, log
+from pinwright.cli.output import exit_with_findings, format_option
 from pinwright.cli.project import optional_project, selectors_argument
 from pinwright.reports.findings import findings_markdown
 from pinwright.reports.text import markdown_text, plural, printable
@@ -72,7 +72,7 @@ def capture_command(output_format: str, **given: Any) -> None:
     as_script = click.get_current_context().find_root().obj == "script"
     if (options.baseline or as_script) and not (options.selectors or options.from_image):
         raise click.UsageError("Say which image to capture, with --from or a selector.")
-    result = capture(optional_project(), options, log)
+    result = capture(optional_project(), options)
     verbs = ("Would write", "Would remove") if options.dry_run else ("Wrote", "Removed")
     inert = markdown_text if output_format == "markdown" else printable
     lines = [
@@ -100,9 +100,10 @@ def drift_command(
     Example:
       pinwright baseline drift
     """
-    from pinwright.compliance.drift import LOOKUP_FAILED, drift
+    from pinwright.compliance.drift import drift
+    from pinwright.compliance.rules import BASELINE_LOOKUP
 
-    rows, findings = drift(optional_project(), selectors, manifest, log if verbose else lambda _: None)
+    rows, findings = drift(optional_project(), selectors, manifest, verbose)
     lead = f"Checked {plural(rows, 'row')} of the manifest."
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with Path(summary).open("a", encoding="utf-8") as stream:
@@ -110,6 +111,6 @@ def drift_command(
     try:
         exit_with_findings(findings, output_format, lead, {"rows": rows})
     except click.exceptions.Exit:
-        if any(finding.rule == LOOKUP_FAILED for finding in findings):
+        if any(map(BASELINE_LOOKUP.gave, findings)):
             click.get_current_context().exit(2)
         raise

@@ -7,19 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pinwright.common.ecosystems import ECOSYSTEM_SPELLINGS, ecosystem_named
 from pinwright.common.errors import PinwrightError, did_you_mean
 from pinwright.common.files import MIB, read_text
-from pinwright.compliance.policy.model import UNKNOWN, Action, LicenseList, Policy, Waiver
+from pinwright.compliance.policy.model import UNKNOWN, Action, LicenseList, LicenseWaiver, Policy
 from pinwright.inventory import licenses
 
 POLICY_FILE = "compliance/policy/licenses.toml"
 MAX_BYTES = MIB
 
-_DYNAMO_TYPES = {"python": "pypi", "dpkg": "deb", "go": "golang", "rust": "cargo"}
-_TYPES = _DYNAMO_TYPES | {
-    name: name
-    for name in (*_DYNAMO_TYPES.values(), "native", "rpm", "conda", "npm", "maven", "github", "generic")
-}
 _GLOB = re.compile(r"[A-Za-z0-9.+ *-]{1,100}")
 _LICENSES_HEADER = re.compile(r"\s*\[\s*licenses\s*\]", re.IGNORECASE)
 _EXCEPTIONS_HEADER = re.compile(r"\s*\[\[\s*exceptions\s*\]\]", re.IGNORECASE)
@@ -60,7 +56,7 @@ def parse_policy(text: str, path: Path, shown_as: str | None) -> Policy:
     waivers = tuple(_waiver(_Table(entry, keys, path, lines, next(starts, 1))) for entry in entries)
     allow, deny = main.license_list("allow"), main.license_list("deny")
     for key, listed in (("allow", allow), ("deny", deny)):
-        if listed.holds(UNKNOWN):
+        if listed.matches(UNKNOWN):
             raise main.error(key, f'{UNKNOWN} is not a licence. Write unknown = "{key}".')
     return Policy(allow, deny, main.action("unknown"), waivers, shown_as)
 
@@ -111,7 +107,7 @@ class _Table:
         return LicenseList(tuple(self._license(key, entry.strip()) for entry in entries))
 
     def _license(self, key: str, entry: str) -> str:
-        """Spelt as the scanner spells it, so that `GPL-2.0` holds `GPL-2.0-only`."""
+        """Spelt as the scanner spells it, so that `GPL-2.0` matches `GPL-2.0-only`."""
         if entry.upper() in (UNKNOWN, "NOASSERTION"):
             return UNKNOWN
         sign, bare = ("!", entry[1:]) if entry.startswith("!") else ("", entry)
@@ -121,12 +117,21 @@ class _Table:
         return sign + name
 
 
-def _waiver(table: _Table) -> Waiver:
+def _ecosystem(table: _Table) -> str:
+    """Another tool's SBOM may list any purl type, so `pkg:` names one that has no row in the table."""
+    kind = table.text("type").lower()
+    if purl_type := re.fullmatch(r"pkg:([a-z][a-z0-9.+-]*)", kind):
+        return ecosystem_named(purl_type[1]).name
+    if kind not in ECOSYSTEM_SPELLINGS:
+        hint = did_you_mean(kind, ECOSYSTEM_SPELLINGS) or f" Types: {', '.join(ECOSYSTEM_SPELLINGS)}."
+        other = f' For another purl type, write "pkg:{kind}".'
+        raise table.error("type", f"{kind} is not a type of package.{hint}{other}")
+    return ECOSYSTEM_SPELLINGS[kind]
+
+
+def _waiver(table: _Table) -> LicenseWaiver:
     if missing := [key for key in ("type", "name", "allow", "reason") if key not in table.values]:
         raise table.error("exceptions", f"this exception has no {' and no '.join(missing)}.")
-    if (kind := table.text("type").lower()) not in _TYPES:
-        hint = did_you_mean(kind, _TYPES) or f" Types: {', '.join(_TYPES)}."
-        raise table.error("type", f"{kind} is not a type of package.{hint}")
     version = table.text("version") if "version" in table.values else None
     name, reason = table.text("name"), " ".join(table.text("reason").split())
-    return Waiver(_TYPES[kind], name, version, table.license_list("allow"), reason, table.start)
+    return LicenseWaiver(_ecosystem(table), name, version, table.license_list("allow"), reason, table.start)

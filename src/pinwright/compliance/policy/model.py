@@ -33,8 +33,8 @@ class LicenseList:
             _any_of(entry[1:] for entry in self.entries if entry.startswith("!")),
         )
 
-    def holds(self, license: str) -> bool:
-        """`A WITH B` is held by that entry or by `A`. No glob stands for an unknown licence."""
+    def matches(self, license: str) -> bool:
+        """`A WITH B` is matched by that entry or by `A`. No glob stands for an unknown licence."""
         if license == UNKNOWN:
             return UNKNOWN in self.entries
         spellings = (license, license.partition(" WITH ")[0])
@@ -47,7 +47,7 @@ def _any_of(globs: Iterable[str]) -> re.Pattern[str]:
 
 
 @dataclass(frozen=True)
-class Waiver:
+class LicenseWaiver:
     """One `[[exceptions]]` entry."""
 
     ecosystem: str
@@ -78,8 +78,8 @@ class Policy:
     allow: LicenseList
     deny: LicenseList
     unknown: Action
-    waivers: tuple[Waiver, ...]
+    waivers: tuple[LicenseWaiver, ...]
     file: str | None  # as findings name it; None for the default that pinwright ships
 
-    def waivers_for(self, package: Package) -> Iterable[Waiver]:
+    def waivers_for(self, package: Package) -> Iterable[LicenseWaiver]:
         return (waiver for waiver in self.waivers if waiver.covers(package))

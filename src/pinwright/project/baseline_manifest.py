@@ -1,4 +1,4 @@
-"""Reads and writes manifest.json, in the format of Dynamo's."""
+"""Reads and writes the baselines' manifest.json, in the format of Dynamo's."""
 
 import json
 import re
@@ -14,6 +14,7 @@ from pinwright.context import Variant
 from pinwright.image.platforms import Platform
 from pinwright.image.reference import DIGEST, parse_registry_reference
 
+CORPUS_FOLDER = "compliance/base_sboms"
 MANIFEST_FILE = "manifest.json"
 SBOM_SUFFIX = ".cdx.json"
 SCHEMA_VERSION = 2
