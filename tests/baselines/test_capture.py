@@ -12,6 +12,7 @@ from support.vendors import BASE, CPU, XPU, rules, serving
 
 from pinwright.baselines import Corpus, store
 from pinwright.common.errors import PinwrightError
+from pinwright.common.exclusive import exclusive
 from pinwright.compliance.offline import baseline_findings
 from pinwright.project import Project
 
@@ -236,6 +237,17 @@ def test_a_failed_write_undoes_the_others(vendors, baseline, monkeypatch):
     monkeypatch.setattr(store, "write_atomic", full_disk)
     baseline("capture", XPU, "--prune-superseded", status=2)
     assert vendors.snapshot() == before
+
+
+def test_capture_waits_for_another_writer_and_keeps_its_edit(vendors):
+    command = [sys.executable, "-m", "pinwright", "--root", vendors.root, "baseline", "capture", XPU]
+    with exclusive(vendors.root):
+        capture = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        assert any("Waiting" in line for line in capture.stderr)
+        edit(vendors.root / "context.yaml", "5.0.0", "5.1.0")
+    capture.communicate()
+    variant = Project(vendors.root).context.variant(XPU)
+    assert (variant.text("transformers_version"), variant.text("baseline_sbom")[:4]) == ("5.1.0", "xpu@")
 
 
 KILLED_CAPTURE = """

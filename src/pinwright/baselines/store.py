@@ -1,26 +1,11 @@
 """Changes the corpus and the context together."""
 
-import fcntl
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from pinwright.common.files import write_atomic
 
 Step = tuple[Path, str | None]  # a file's new text, or None to remove it
-
-
-@contextmanager
-def exclusively(folder: Path) -> Iterator[None]:
-    """Captures may scan side by side, but read and write the manifest one at a time."""
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def remove_drafts(folder: Path, name: str) -> None:

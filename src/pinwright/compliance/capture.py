@@ -1,7 +1,7 @@
 """Captures baselines: resolves, scans and checks every image, then writes all of them or none."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from pinwright.baselines.corpus import context_text, open_corpus
 from pinwright.baselines.registry import resolve
 from pinwright.baselines.targets import Target, extending, parse_image, target_for
 from pinwright.common.errors import PinwrightError
+from pinwright.common.exclusive import exclusive
 from pinwright.common.findings import Finding, Severity, has_errors
 from pinwright.common.progress import say
 from pinwright.common.rules import Rule
@@ -75,7 +76,7 @@ def capture(project: Project | None, options: CaptureOptions) -> CaptureResult:
     if project and not _is_own(corpus, project):
         message = "The corpus is not the project's, so context.yaml does not name the baseline."
         findings.append(rules.BASELINE_UNUSED.finding(message))
-    with nullcontext() if options.dry_run else store.exclusively(corpus.folder):
+    with nullcontext() if options.dry_run else _alone(project, corpus):
         steps = store.effective(
             _steps(project, Corpus(corpus.folder, corpus.manifest_path), captured, options)
         )
@@ -87,6 +88,14 @@ def capture(project: Project | None, options: CaptureOptions) -> CaptureResult:
     kept = {shown_path(path, project.root if project else None): text is not None for path, text in steps}
     written, removed = ([name for name in kept if kept[name] is wanted] for wanted in (True, False))
     return CaptureResult(merged(findings), written, removed)
+
+
+@contextmanager
+def _alone(project: Project | None, corpus: Corpus) -> Iterator[None]:
+    """Captures may scan side by side, but edit one at a time. Projects may share a corpus."""
+    corpus.folder.mkdir(parents=True, exist_ok=True)
+    with exclusive(project.root) if project else nullcontext(), exclusive(corpus.folder):
+        yield
 
 
 def _targets(project: Project | None, options: CaptureOptions, manifest: Manifest) -> list[Target]:
