@@ -14,7 +14,7 @@ HEAD = 4096  # linkers put the program headers right after the file header
 ET_EXEC, ET_DYN = 2, 3
 PT_LOAD, PT_DYNAMIC, PT_INTERP = 1, 2, 3
 _PF_X, _PF_W = 1, 2
-_MAX_SEGMENTS = 1024
+_MAX_SEGMENTS = 256
 
 _T = TypeVar("_T")
 Reading: TypeAlias = Generator[tuple[int, int], bytes, _T]  # asks for (offset, length), and is sent bytes
