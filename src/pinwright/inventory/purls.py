@@ -1,8 +1,13 @@
 """Package URLs."""
 
+import re
 from functools import lru_cache
 
 from packageurl import PackageURL
+
+from pinwright.inventory.model import ImageInfo, Package
+
+_SOURCE_RPM = re.compile(r"(?P<name>.+)-(?P<version>[^-]+-[^-]+)\.(?:no)?src\.rpm")
 
 
 def purl(
@@ -22,3 +27,23 @@ def parse_purl(text: str | None) -> PackageURL | None:
         return PackageURL.from_string(text) if text else None
     except ValueError:
         return None
+
+
+def qualifiers_of(text: str | None) -> dict[str, str]:
+    parsed = parse_purl(text)
+    return parsed.qualifiers if parsed and isinstance(parsed.qualifiers, dict) else {}
+
+
+def image_purl(image: ImageInfo) -> str | None:
+    last_segment = image.name.rpartition("/")[2].partition("@")[0].partition(":")[0]
+    return purl("oci", "image" if image.name == image.digest else last_segment.lower(), image.digest)
+
+
+def source_package(package: Package) -> tuple[str, str | None]:
+    """The name and version that a system package was built from, which advisories go by."""
+    upstream = qualifiers_of(package.purl).get("upstream", "")
+    if source_rpm := _SOURCE_RPM.fullmatch(upstream):
+        epoch, colon, _ = (package.version or "").rpartition(":")
+        return source_rpm["name"], epoch + colon + source_rpm["version"]
+    name, _, version = upstream.partition("@")
+    return name or package.name, version or package.version

@@ -19,22 +19,26 @@ _TRIVY = "aquasecurity:trivy:"
 Json = dict[str, Any]
 
 
-def read_file(path: Path) -> Inventory:
+def read_json(path: Path, remedy: str) -> Any:
     try:
-        document = json.loads(read_text(path, MAX_SBOM))
+        return json.loads(read_text(path, MAX_SBOM))
     except json.JSONDecodeError as error:
-        raise PinwrightError(f"is not JSON: {error.msg}. Give CycloneDX JSON.", path, error.lineno) from error
+        raise PinwrightError(f"is not JSON: {error.msg}. {remedy}", path, error.lineno) from error
     except (RecursionError, ValueError) as error:
-        raise PinwrightError(
-            "is not an SBOM: its JSON is nested too deep or has a huge number.", path
-        ) from error
-    if not isinstance(document, dict) or document.get("bomFormat") != "CycloneDX":
-        kind = (
-            "SPDX, not CycloneDX"
-            if isinstance(document, dict) and "spdxVersion" in document
-            else "not CycloneDX"
-        )
-        raise PinwrightError(f"is {kind}. Make one with `pinwright sbom` or `syft -o cyclonedx-json`.", path)
+        raise PinwrightError(f"is nested too deep or has a huge number. {remedy}", path) from error
+
+
+def read_document(path: Path) -> Json:
+    document = read_json(path, "Give CycloneDX JSON.")
+    if isinstance(document, dict) and document.get("bomFormat") == "CycloneDX":
+        return document
+    is_spdx = isinstance(document, dict) and "spdxVersion" in document
+    kind = "SPDX, not CycloneDX" if is_spdx else "not CycloneDX"
+    raise PinwrightError(f"is {kind}. Make one with `pinwright sbom` or `syft -o cyclonedx-json`.", path)
+
+
+def read_file(path: Path) -> Inventory:
+    document = read_document(path)
     try:
         return _inventory(document, path.name)
     except KeyError as error:
@@ -62,7 +66,7 @@ def _inventory(document: Json, file_name: str) -> Inventory:
     if version and not DIGEST.fullmatch(version):  # syft gives the tag
         image = replace(image, name=f"{name}:{version}", digest=None)
     packages = _sorted(package for component in components for package in _foreign_packages(component))
-    return Inventory(image, packages, foreign_tool=_tool(metadata))
+    return Inventory(image, packages, foreign_tool=next(iter(tool_names(metadata)), "an unnamed tool"))
 
 
 def _sorted(packages: Iterator[Package]) -> tuple[Package, ...]:
@@ -116,7 +120,7 @@ def _foreign_packages(component: Json) -> Iterator[Package]:
         yield replace(package, layer=layer)
 
 
-def _tool(metadata: Json) -> str:
+def tool_names(metadata: Json) -> list[str]:
     tools = metadata.get("tools")
     listed = objects_at(tools, "components") if isinstance(tools, dict) else objects_at(metadata, "tools")
-    return next(filter(None, (text_at(tool, "name") for tool in listed)), "an unnamed tool")
+    return list(filter(None, (text_at(tool, "name") for tool in listed)))
