@@ -15,6 +15,7 @@ pytest_plugins = [f"support.{path.stem}" for path in sorted(REPOSITORY.glob("tes
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PINWRIGHT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("PINWRIGHT_OSV_DB", str(tmp_path_factory.mktemp("osv")))  # so none asks osv.dev
     docker_config = tmp_path_factory.mktemp("docker")  # no logins, but the user's buildx
     (docker_config / "cli-plugins").symlink_to(Path.home() / ".docker/cli-plugins")
     monkeypatch.setenv("DOCKER_CONFIG", str(docker_config))

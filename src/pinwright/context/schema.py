@@ -33,8 +33,21 @@ def _texts(*names: str) -> dict[str, Schema]:
 
 _WORDS = _list(_TEXT)
 _BREAKS = _list(_record(("requirement", "reason"), **_texts("requirement", "reason")))
+_SMOKE_FILE = _record(("path", "at"), **_texts("path", "at"))
+_HUB_FILES = _record(("hub", "names", "at"), **_texts("hub", "revision", "at"), names=_WORDS)
 _CHECKS = _list(
-    _record((), **_texts("name", "when", "import", "script", "reports", "timeout"), command=_WORDS, gpu=_FLAG)
+    _record(
+        (),
+        **_texts("name", "import", "script", "reports", "timeout"),
+        when={"anyOf": [_TEXT, _WORDS]},
+        command=_WORDS,
+        gpu=_FLAG,
+        serve=_list({"anyOf": [_TEXT, _WORDS]}),
+        env=_WORDS,
+        request=_record(("url",), **_texts("url", "body")),
+        expect=_record((), **_texts("status", "json"), contains=_WORDS),
+        files=_list({"anyOf": [_SMOKE_FILE, _HUB_FILES]}),
+    )
 )
 _MODEL = _record(
     ("name",),
@@ -46,7 +59,11 @@ _MODEL = _record(
 _SHAPES: dict[str, Schema] = {
     **dict.fromkeys(("vendor_ships", "source_builds", "extras", "wheels_only", "smoke_skip"), _WORDS),
     **{key: _WORDS for key in KEYS if key.endswith(("requirements", "_packages"))},
-    "fresh_venv": _FLAG,
+    **dict.fromkeys(("fresh_venv", "assemble", "bytecode", "attach", "large"), _FLAG),
+    "gpu_architectures": _WORDS,
+    "serving_sources": _list({}),
+    "may_not_load": _list(_record(("paths", "reason"), paths=_WORDS, needs=_WORDS, reason=_TEXT)),
+    "edited_files": _list(_record(("paths", "reason"), paths=_WORDS, reason=_TEXT)),
     "omit": _BREAKS,
     "override": _BREAKS,
     "overlaps": _list(_record(("packages", "reason"), packages=_WORDS, paths=_WORDS, reason=_TEXT)),
