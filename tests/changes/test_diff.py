@@ -5,7 +5,7 @@ import pytest
 from support.history import CONTEXT, CPU, XPU, changed_ids, commit, git, report_of, small_project
 from support.projects import copy_shipped, edit, write_project
 
-from pinwright.project.lock_file import LOCKS, Entry, layered, with_header
+from pinwright.project.lock_file import LOCKS, LockedPackage, layered, new_lock
 
 
 @pytest.fixture
@@ -22,8 +22,8 @@ def diff(pinwright, root):
 
 
 def write_lock(root, variants, **versions):
-    entries = {name: Entry(version, ("sha256:00",)) for name, version in versions.items()}
-    text = with_header("digest", variants, layered(entries, lambda name: "stable"))
+    entries = {name: LockedPackage(version, ("sha256:00",)) for name, version in versions.items()}
+    text = new_lock(root, "digest", variants, layered(entries, lambda name: "stable"), None).text
     write_project(root, None, files={f"{LOCKS}/a.txt": text})
 
 

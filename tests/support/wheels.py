@@ -4,7 +4,7 @@ import hashlib
 import zipfile
 
 
-def write_wheel(folder, name, version, requires=(), files=None):
+def write_wheel(folder, name, version, requires=(), files=None, platform="any"):
     stem = f"{name.replace('-', '_')}-{version}"
     extras = {text.split("extra == ")[1].strip("'\"") for text in requires if "extra == " in text}
     headers = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
@@ -12,11 +12,11 @@ def write_wheel(folder, name, version, requires=(), files=None):
     content = {
         **(files or {}),
         f"{stem}.dist-info/METADATA": "\n".join(headers) + "\n",
-        f"{stem}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-{platform}\n",
     }
     content[f"{stem}.dist-info/RECORD"] = "".join(f"{p},,\n" for p in [*content, f"{stem}.dist-info/RECORD"])
     folder.mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(path := folder / f"{stem}-py3-none-any.whl", "w") as wheel:
+    with zipfile.ZipFile(path := folder / f"{stem}-py3-none-{platform}.whl", "w") as wheel:
         for member, text in content.items():
             wheel.writestr(member, text)
     return path
@@ -26,8 +26,8 @@ class Index:
     def __init__(self, folder):
         self.folder, self.url = folder, folder.as_uri()
 
-    def add(self, name, version, *requires):
-        folder = write_wheel(self.folder / name, name, version, requires).parent
+    def add(self, name, version, *requires, files=None, platform="any"):
+        folder = write_wheel(self.folder / name, name, version, requires, files, platform).parent
         digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in folder.glob("*.whl")}
         links = (f'<a href="{file}#sha256={digest}">{file}</a>' for file, digest in digests.items())
         (folder / "index.html").write_text("\n".join(links))

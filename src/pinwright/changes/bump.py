@@ -10,11 +10,12 @@ from pinwright.changes.states import States
 from pinwright.changes.summary import patch
 from pinwright.common.errors import PinwrightError
 from pinwright.common.files import read_text, write_atomic
-from pinwright.common.findings import Finding, Severity, has_errors
+from pinwright.common.findings import Finding, has_errors
 from pinwright.common.yamlsource import MAX_BYTES
 from pinwright.context import CONTEXT_FILE, parse_context
 from pinwright.context.bump import bump_text
 from pinwright.lock.locking import relock
+from pinwright.lock.rules import LOCK_SKIPPED
 from pinwright.project import Project
 
 
@@ -47,7 +48,7 @@ def bump(
         findings += update.findings
     elif locked and not lock:
         message = "Locks were left as they are. Run `pinwright lock` before building."
-        findings.append(Finding("lock-skipped", Severity.NOTE, None, message, variants=tuple(locked)))
+        findings.append(LOCK_SKIPPED.finding(message, variants=tuple(locked)))
     findings += _introduced_advisories(project, edited, moved)
     diff = compare(States(project, edited))
     if not dry_run and text != old_text and not has_errors(findings):

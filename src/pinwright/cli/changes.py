@@ -1,11 +1,25 @@
-"""The options that `diff` and `bump` have in common."""
+"""What `lock`, `diff` and `bump` have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import click
 
 from pinwright.cli.output import Command
-from pinwright.cli.project import complete_variant
+from pinwright.cli.project import complete_variant, open_project
+
+if TYPE_CHECKING:
+    from pinwright.project import Project
+
+
+@contextmanager
+def project_to_change() -> Iterator["Project"]:
+    """Opened anew once no other command is changing it."""
+    from pinwright.common.exclusive import exclusive
+
+    with exclusive(open_project().root):
+        yield open_project()
 
 
 def selector_option(name: str, purpose: str) -> Callable[[Command], Command]:

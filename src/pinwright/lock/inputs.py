@@ -2,15 +2,24 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from pinwright.baselines.corpus import Corpus
 from pinwright.common.architectures import MACHINES
+from pinwright.common.findings import Finding
 from pinwright.common.requirements import declared_by, marker_environment, meets
 from pinwright.context import Variant
-from pinwright.context.plan import InstallPlan, Wanted, python_version
+from pinwright.context.plan import InstallPlan, Wanted, install_plan, python_version
+from pinwright.inventory.environment import python_in_use
+from pinwright.lock.rules import LOCK_DEFERRED
+from pinwright.project import Project
+
+DEFAULT_GLIBC = "2.35"
+_UV_GLIBC_MINORS = (17, 28, *range(31, 41))
 
 
 @dataclass(frozen=True)
@@ -27,9 +36,9 @@ class LockInputs:
     python: str
     platform: str  # as uv names it
     plan: InstallPlan
-    held: Mapping[str, Shipped]  # stays as it is, and out of the lock
+    fixed: Mapping[str, Shipped]  # stays as it is, and out of the lock
     replaceable: Mapping[str, str]  # the vendor's versions of what may move
-    vendor_limits: Sequence[Wanted]  # what held packages declare about those that may move
+    vendor_limits: Sequence[Wanted]  # what fixed packages declare about those that may move
     wheels_only: Sequence[str]
     heavy: Sequence[str]
 
@@ -41,7 +50,7 @@ class LockInputs:
             self.python,
             self.platform,
             *(sorted(map(str, entries)) for entries in lists),
-            {name: package.version for name, package in self.held.items()},
+            {name: package.version for name, package in self.fixed.items()},
             self.replaceable,
         ]
         return f"sha256:{hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()}"
@@ -51,6 +60,39 @@ class LockInputs:
             return "heavy"
         pinned = (wanted.name for wanted in (*self.plan.requirements, *self.plan.constraints) if wanted.pin)
         return "pinned" if name in pinned else "stable"
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """A lock that cannot be resolved yet."""
+
+    why: str  # goes on from "the lock" or "It"
+
+    @property
+    def finding(self) -> Finding:
+        return LOCK_DEFERRED.finding(f"the lock {self.why}")
+
+
+def inputs_of(project: Project, variant: Variant, corpus: Corpus) -> LockInputs | Deferred | None:
+    """None where nothing comes from the index."""
+    plan = install_plan(variant)
+    if not plan.requirements:
+        return None
+    if not plan.on_vendor_image and not variant.text("python_version"):
+        return Deferred("waits for a python_version to resolve for. Set one, then run `pinwright lock`.")
+    if not plan.on_vendor_image:
+        return lock_inputs(variant, plan, {})
+    if not (captured := corpus.captured(variant)):
+        selector = f"framework={variant.framework},device={variant.device}"
+        return Deferred(
+            f"waits for the package list of {variant.from_image}. Run `pinwright baseline capture "
+            f"{selector}`, then `pinwright lock`. Without a lock, a build keeps the `protected_packages`."
+        )
+    vendor = {
+        name: Shipped(package.version or "", package.requires or (), str(variant.from_image))
+        for name, (package, *_) in python_in_use(captured).items()
+    }
+    return lock_inputs(variant, plan, vendor, captured.python.version if captured.python else None)
 
 
 def lock_inputs(
@@ -64,26 +106,32 @@ def lock_inputs(
         if w.pin or (w.name in vendor and not meets(vendor[w.name].version, w.specifier))
     ]
     free += [pattern.lower() for pattern in variant.texts("replaceable_packages")]
-    held = {name: package for name, package in vendor.items() if not _matches(name, free)}
-    replaceable = {name: package.version for name, package in vendor.items() if name not in held}
+    fixed = {name: package for name, package in vendor.items() if not _matches(name, free)}
+    replaceable = {name: package.version for name, package in vendor.items() if name not in fixed}
     for pin in (variant.pins[name] for name in plan.source_builds if name in variant.pins):
         built = Shipped(str(pin.version or 0), (), f"{pin.definition.origin} (built from source)")
-        held |= dict.fromkeys(pin.component.python_packages, built)
+        fixed |= dict.fromkeys(pin.component.python_packages, built)
     python = vendor_python or python_version(variant)
     markers = marker_environment(python, variant.arch)
     limits = [
         Wanted(needed.name, needed.specifier, f"{name} {package.version} in {package.origin}")
-        for name, package in held.items()
+        for name, package in fixed.items()
         for needed in declared_by(_mentioning(package.requires, replaceable), markers)[0]
         # A range that the vendor's own image breaks is not ours to enforce.
         if needed.specifier and meets(replaceable.get(needed.name, ""), needed.specifier)
     ]
-    glibc = (variant.text("glibc_version") or "2.35").replace(".", "_")
     wheels_only, heavy = (
         [name.lower() for name in variant.texts(key)] for key in ("wheels_only", "heavy_packages")
     )
-    platform = f"{MACHINES[variant.arch]}-manylinux_{glibc}"
-    return LockInputs(python, platform, plan, held, replaceable, limits, wheels_only, heavy)
+    return LockInputs(python, uv_platform(variant), plan, fixed, replaceable, limits, wheels_only, heavy)
+
+
+def uv_platform(variant: Variant) -> str:
+    """The newest that uv knows among those whose wheels run on the variant's glibc."""
+    given = re.fullmatch(r"2\.(\d{1,3})(?:\.\d+)?", variant.text("glibc_version") or DEFAULT_GLIBC)
+    if not (usable := [minor for minor in _UV_GLIBC_MINORS if given and minor <= int(given[1])]):
+        raise variant.error("glibc_version", "glibc_version must be 2.17 or newer, written like 2.35.")
+    return f"{MACHINES[variant.arch]}-manylinux_2_{usable[-1]}"
 
 
 def _mentioning(requires: Sequence[str], names: Mapping[str, str]) -> list[str]:

@@ -1,8 +1,7 @@
 import click
 
-from pinwright.cli.changes import patch_option, selector_option
+from pinwright.cli.changes import patch_option, project_to_change, selector_option
 from pinwright.cli.output import annotate, format_option, log
-from pinwright.cli.project import open_project
 from pinwright.common.findings import has_errors
 
 
@@ -38,7 +37,8 @@ def command(
     from pinwright.changes.report import diff_report
 
     versions = [(name, None) for name in words] if unset else _pairs(words)
-    result = bump(open_project(), versions, only, prune=prune, lock=not no_lock, dry_run=dry_run)
+    with project_to_change() as project:
+        result = bump(project, versions, only, prune=prune, lock=not no_lock, dry_run=dry_run)
     click.echo(diff_report(result.diff, output_format, result.findings or None, patch, result.context_patch))
     annotate(result.findings)
     if has_errors(result.findings):
