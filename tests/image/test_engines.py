@@ -1,17 +1,26 @@
-"""containers-storage and the Docker API, against podman with a store of its own."""
+"""Reading from and loading into real engines: both of Docker's stores, and containers-storage."""
 
+import os
 import shutil
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
 import pytest
+from support.drafts import new_layer
 from support.images import SITE, Hardlink, digest_of, dist_info, layer_tar, write_layout
+from support.needs import unavailable
 from support.registry import wait_until_answering
 
 from pinwright.common.errors import PinwrightError
+from pinwright.common.progress import Listener, listening
+from pinwright.image import open_image
+from pinwright.image.draft import Draft
 from pinwright.image.export import ExportedImage
+from pinwright.image.storage import Storage
+from pinwright.image.writing import write_image
 from pinwright.scan.load import scan_image
 
 NAME = "localhost/sample:1"
@@ -43,7 +52,7 @@ def store(program):
             f"containers-storage:{location}{NAME}",
         ]
         if (result := subprocess.run(copy, capture_output=True, text=True)).returncode:
-            pytest.skip(f"containers-storage does not work here: {result.stderr}")
+            unavailable(f"containers-storage does not work here: {result.stderr}")
         yield folder, location
 
 
@@ -66,7 +75,7 @@ def test_after_a_small_change_buildah_hands_over_only_the_new_layer(store, progr
     assert [package.name for package in scan_image(changed).packages] == ["a", "b", "c"]
 
 
-def test_the_docker_api(store, program, monkeypatch):
+def test_podmans_docker_api(store, program, monkeypatch):
     folder, _ = store
     socket, log = folder / "api.sock", folder / "log"
     flags = ["--storage-driver=vfs", f"--root={folder}/root", f"--runroot={folder}/run"]
@@ -103,3 +112,104 @@ def test_an_export_without_the_promised_layer_is_refused():
     image = ExportedImage("x", promised, None, (promised,), export)
     with pytest.raises(PinwrightError, match=f"{promised} is missing"):
         list(image.read_layers([promised], list, lambda _: None))
+
+
+@pytest.fixture(params=["default", "containerd"])
+def docker(request, program, monkeypatch, image_name):
+    """Runs the docker command against each daemon, and removes the test's images afterwards."""
+    if request.param == "containerd":
+        host = os.environ.get("PINWRIGHT_TEST_DOCKER26")
+        monkeypatch.setenv(
+            "DOCKER_HOST", host or unavailable("PINWRIGHT_TEST_DOCKER26 names no second daemon")
+        )
+
+    def run(*arguments, check=True):
+        return subprocess.run(
+            [program("docker"), *map(str, arguments)], check=check, capture_output=True, text=True
+        )
+
+    if (answer := run("version", check=False)).returncode:
+        unavailable(f"Docker does not answer: {answer.stderr}")
+    yield run
+    if ours := run("images", "--quiet", "--all", f"--filter=label={image_name}").stdout.split():
+        run("rmi", "--force", *set(ours), check=False)
+
+
+@pytest.fixture
+def base(tmp_path, image_name):
+    """Its layers are in no engine yet."""
+    layers = [{**layer, image_name: image_name} for layer in LAYERS]
+    with open_image(str(write_layout(tmp_path / "base", layers, labels={image_name: "1"}))) as image:
+        yield image
+
+
+def told_while(work):
+    said, listener = [], Listener()
+    listener.say = said.append
+    with listening(listener):
+        work()
+    return "\n".join(said)
+
+
+@pytest.mark.engine
+def test_docker_is_sent_only_the_layers_that_it_lacks(docker, base, image_name, tmp_path):
+    name = f"docker-daemon:localhost/{image_name}"
+    assert "Writing 2 of 2" in told_while(lambda: write_image(base, f"{name}:1"))
+    assert_is_the_sample(f"{name}:1")
+    draft = Draft.on(base).with_layer(new_layer(tmp_path, {**dist_info("c", "3"), image_name: ""}))
+    for layer in base.layers:
+        base.store.file(layer).unlink()
+    assert "Writing 1 of 3" in told_while(lambda: write_image(draft, f"{name}:2"))
+    docker("save", "--output", tmp_path / "saved.tar", f"localhost/{image_name}:2")
+    assert [package.name for package in scan_image(str(tmp_path / "saved.tar")).packages] == ["a", "b", "c"]
+
+
+@pytest.mark.engine
+def test_a_failed_load_leaves_the_name_on_the_old_image(docker, base, image_name, tmp_path):
+    name = f"localhost/{image_name}:1"
+    write_image(base, f"docker-daemon:{name}")
+    old = docker("inspect", "--format={{.Id}}", name).stdout
+    wrong = replace(new_layer(tmp_path, {image_name: "x"}), diff_id=digest_of(image_name.encode()))
+    with pytest.raises(PinwrightError, match="could not load"):
+        write_image(Draft.on(base).with_layer(wrong), f"docker-daemon:{name}")
+    assert docker("inspect", "--format={{.Id}}", name).stdout == old
+
+
+@pytest.mark.engine
+def test_docker_loads_our_archive_and_is_a_base_with_one_digest(
+    docker, base, image_name, tmp_path, monkeypatch
+):
+    name = f"localhost/{image_name}:1"
+    write_image(base, f"docker-archive:{tmp_path}/image.tar:{name}")
+    docker("load", "--input", tmp_path / "image.tar")
+    digests = set()
+    for run in ("one", "two"):
+        monkeypatch.setenv("PINWRIGHT_CACHE_DIR", str(tmp_path / f"cache-{run}"))
+        with open_image(f"docker-daemon:{name}") as image:
+            digests.add(write_image(image, f"oci:{tmp_path}/{run}"))
+        assert_is_the_sample(f"oci:{tmp_path}/{run}")
+    assert len(digests) == 1
+    if image.digest == base.digest:  # the containerd store, whose blobs stay as they are
+        assert digests == {base.digest}
+    with open_image(f"docker-daemon:{name}") as image:
+        assert told_while(image.stored) == ""  # no second export
+
+
+@pytest.mark.parametrize("engine", ["buildah", "podman"])
+def test_containers_storage_is_a_base_and_a_destination(
+    store, base, program, monkeypatch, engine, tmp_path, open_registry, image_name
+):
+    monkeypatch.setattr(shutil, "which", {engine: program(engine)}.get)
+    name = f"containers-storage:{store[1]}localhost/{image_name}"
+    open_registry.push(tmp_path / "base", f"{image_name}:1")
+    with open_image(f"{open_registry.host}/{image_name}:1") as remote:
+        assert "Writing 2 of 2" in told_while(lambda: write_image(remote, f"{name}:1"))
+        draft = Draft.on(remote).with_layer(new_layer(tmp_path, dist_info("c", "3")))
+        assert "Writing" not in told_while(lambda: write_image(draft, f"{name}:2"))  # nothing is downloaded
+    with open_image(f"{name}:2") as image:
+        write_image(Draft.on(image).with_layer(new_layer(tmp_path, dist_info("d", "4"))), f"{name}:2")
+    assert [package.name for package in scan_image(f"{name}:2").packages] == ["a", "b", "c", "d"]
+    listed = Storage.at(store[1])[0].output(
+        "images", "--format", "{{.Name}}" if engine == "buildah" else "{{.Repository}}"
+    )
+    assert b"pinwright-loading" not in listed

@@ -2,7 +2,6 @@ import base64
 import json
 import os
 import socket
-import socketserver
 import subprocess
 import threading
 import time
@@ -16,6 +15,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from support.images import blob_path, dist_info, read_document, write_layout, write_multi_platform_layout
+from support.proxy import PlainHandler, serving
 from support.registry import running_registry
 
 from pinwright.common.errors import PinwrightError
@@ -45,12 +45,6 @@ def pauses(monkeypatch):
     taken = []
     monkeypatch.setattr(session, "time", SimpleNamespace(sleep=taken.append, time=time.time))
     return taken
-
-
-@pytest.fixture(scope="module")
-def open_registry(tmp_path_factory):
-    with running_registry(tmp_path_factory.mktemp("open")) as registry:
-        yield registry
 
 
 @pytest.fixture(scope="module")
@@ -106,15 +100,6 @@ def test_a_helper_is_asked_despite_an_empty_entry(layout, closed_registry, helpe
     assert found(closed_registry.push(layout, "helped:1")) == ["a", "b"]
 
 
-@contextmanager
-def serving(handler):
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), handler) as server:
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"127.0.0.1:{server.server_address[1]}"
-        server.shutdown()
-
-
 def test_a_private_ca_and_a_proxy(tmp_path, layout, program, monkeypatch):
     certificate, key = tmp_path / "ca.crt", tmp_path / "ca.key"
     request = "req -x509 -nodes -subj /CN=test -addext subjectAltName=DNS:registry.test,IP:127.0.0.1"
@@ -152,20 +137,11 @@ def faulty_registry(layout, fault):
     """Serves the layout, except where `fault(request)` answers first with (status, headers, body)."""
     top = json.loads((layout / "index.json").read_text())["manifests"][0]["digest"]
 
-    class Handler(BaseHTTPRequestHandler):
-        def handle(self):
-            if self.rfile.peek(1)[:1].isalpha():  # not the TLS greeting that comes first
-                super().handle()
-
+    class Handler(PlainHandler):
         def do_GET(self):
             name = urlsplit(self.path).path.rpartition("/")[2].replace("latest", top)
             self.blob = blob_path(layout, name).read_bytes() if name.startswith("sha256:") else b""
-            status, headers, body = fault(self) or (200, {}, self.blob)
-            self.send_response_only(status)
-            for header, value in {"Content-Length": len(body), **headers}.items():
-                self.send_header(header, value)
-            self.end_headers()
-            self.wfile.write(body)
+            self.answer(*fault(self) or (200, {}, self.blob))
 
         do_POST = do_GET
 

@@ -5,7 +5,6 @@ with running_registry(tmp_path) as registry:
 """
 
 import json
-import shutil
 import socket
 import subprocess
 import time
@@ -14,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
-import pytest
-from support.images import blob_path, read_document
+from support.images import INDEX, MANIFEST, blob_path, read_document
+from support.needs import need_program
 
 
 @dataclass
@@ -30,6 +29,16 @@ class Registry:
         top = json.loads((layout / "index.json").read_text())["manifests"][0]
         self._push_manifest(layout, repository, top, tag or "latest")
         return f"{self.host}/{name}"
+
+    def manifest(self, name):
+        """The response for REPOSITORY:TAG or REPOSITORY@DIGEST."""
+        repository, _, reference = name.partition("@" if "@" in name else ":")
+        accept = {"Accept": f"{MANIFEST}, {INDEX}, application/vnd.docker.distribution.manifest.v2+json"}
+        return self.client.get(f"/v2/{repository}/manifests/{reference}", headers=accept)
+
+    def digest(self, name):
+        """What the registry serves under that name; None for nothing."""
+        return self.manifest(name).headers.get("Docker-Content-Digest")
 
     def _push_manifest(self, layout, repository, descriptor, tag):
         document = read_document(layout, descriptor)
@@ -54,10 +63,9 @@ def free_port():
 
 @contextmanager
 def running_registry(folder, *, login=None, tls=None):
-    """`login` is (user, password) for basic auth; `tls` is (certificate, key). Skips without the programs."""
+    """`login` is (user, password) for basic auth; `tls` is (certificate, key)."""
     for program in ["docker-registry", *(["htpasswd"] if login else [])]:
-        if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
+        need_program(program)
     folder = folder / "registry"
     folder.mkdir(parents=True, exist_ok=True)
     host = f"127.0.0.1:{free_port()}"

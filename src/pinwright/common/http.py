@@ -22,13 +22,25 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def open_client(host: str, more_authorities: Iterable[Path] = ()) -> httpx.Client:
-    """Trusts the system's CAs, or SSL_CERT_FILE. It drops Authorization when a redirect leaves the origin."""
+def open_client(
+    host: str, more_authorities: Iterable[Path] = (), *, identities: Iterable[Path] = (), verify: bool = True
+) -> httpx.Client:
+    """Trusts the system's CAs, or SSL_CERT_FILE. It drops Authorization when a redirect leaves the origin.
+
+    `identities` are client certificates, each beside a `.key` of the same name.
+    """
     trust = ssl.create_default_context()
     # Python 3.13 refuses a CA from plain `openssl req -x509`, which docker, skopeo and uv accept.
     trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    for certificate in more_authorities:
-        trust.load_verify_locations(certificate)
+    if not verify:
+        trust.check_hostname, trust.verify_mode = False, ssl.CERT_NONE
+    try:
+        for certificate in more_authorities:
+            trust.load_verify_locations(certificate)
+        for certificate in identities:
+            trust.load_cert_chain(certificate, certificate.with_suffix(".key"))
+    except OSError as error:
+        raise PinwrightError(f"is not a usable certificate: {error}", certificate) from error
     try:
         return httpx.Client(
             verify=trust,

@@ -1,13 +1,13 @@
-"""From an image reference to its manifest, configuration and verified layer streams."""
+"""Reads images from registries, files and engines, and writes them there."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pinwright.image.model import Image
 from pinwright.image.platforms import Platform
-from pinwright.image.reference import RegistryReference, parse_registry_reference, split_transport
+from pinwright.image.reference import ImageName, parse_registry_reference, split_transport
 
-__all__ = ["Image", "RegistryReference", "list_tags", "open_image", "parse_registry_reference"]
+__all__ = ["Image", "ImageName", "list_tags", "open_image", "parse_registry_reference"]
 
 
 @contextmanager
@@ -30,7 +30,6 @@ def open_image(reference: str, platform: str | None = None) -> Iterator[Image]:
 
 
 def list_tags(repository: str) -> list[str]:
-    from pinwright.image.registry import Repository
+    from pinwright.image import registry
 
-    with Repository(parse_registry_reference(repository)) as client:
-        return client.tags()
+    return registry.list_tags(ImageName.parse(repository))

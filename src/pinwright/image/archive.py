@@ -1,5 +1,6 @@
 """The files of an image's folder or archive, read in place."""
 
+import json
 import posixpath
 import tarfile
 from collections.abc import Generator, Iterator
@@ -7,7 +8,8 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
 from pinwright.common.errors import PinwrightError
-from pinwright.image.documents import MAX_DOCUMENT, Descriptor, reading
+from pinwright.image.documents import MAX_DOCUMENT, Descriptor, collect, reading
+from pinwright.image.model import Store
 from pinwright.image.streams import CHUNK, Cursor, StreamError, inflated, is_compressed
 from pinwright.image.tar import clean_path
 
@@ -33,28 +35,31 @@ class Span(NamedTuple):
                 yield chunk
 
 
-def _whole(path: Path) -> Span:
+def whole_file(path: Path) -> Span:
     return Span(path, 0, path.stat().st_size)
 
 
-class Files:
-    remote = False
+def blob_name(digest: str) -> str:
+    """Within an OCI layout."""
+    return "blobs/" + digest.replace(":", "/")
 
+
+class Files(Store):
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.is_compressed = root.is_file() and is_compressed(Cursor(_whole(root).chunks()).peek(4))
+        self.is_compressed = root.is_file() and is_compressed(Cursor(whole_file(root).chunks()).peek(4))
         self.blob_names: dict[str, str] = {}  # where they differ from the OCI layout's
         self._members = None if root.is_dir() else self._index()
 
     def stream(self) -> Generator[bytes, None, None]:
-        yield from inflated(_whole(self.root).chunks())
+        yield from inflated(whole_file(self.root).chunks())
 
     def find(self, name: str) -> Span | None:
         name = clean_path(name)
         if self._members is not None:
             return self._members.get(name)
         path = self.root / name[1:]
-        return _whole(path) if path.is_file() else None
+        return whole_file(path) if path.is_file() else None
 
     def require(self, name: str) -> Span:
         if span := self.find(name):
@@ -62,7 +67,7 @@ class Files:
         raise StreamError(f"is missing from {self.root}")
 
     def _blob(self, blob: Descriptor) -> Span:
-        return self.require(self.blob_names.get(blob.digest) or "blobs/" + blob.digest.replace(":", "/"))
+        return self.require(self.blob_names.get(blob.digest) or blob_name(blob.digest))
 
     def stored_size(self, blob: Descriptor) -> int:
         return self._blob(blob).size
@@ -70,7 +75,22 @@ class Files:
     def chunks(self, blob: Descriptor) -> Iterator[bytes]:
         return self._blob(blob).chunks()
 
-    manifest_chunks = chunks
+    def file(self, blob: Descriptor) -> Path | None:
+        return self._blob(blob).file if self._members is None else None
+
+    def entries(self) -> list[Descriptor]:
+        """Of a layout's index.json."""
+        with reading(str(self.root / "index.json")):
+            index = json.loads(collect(self.require("index.json").chunks()))
+            return [Descriptor.parse(entry) for entry in index["manifests"] or ()]
+
+    def referrers(self, digest: str) -> list[Descriptor]:
+        def subject(entry: Descriptor) -> object:
+            with reading(f"manifest {entry.digest}"):
+                return (json.loads(collect(self.chunks(entry))).get("subject") or {}).get("digest")
+
+        entries = self.entries() if self.find("index.json") else ()
+        return [entry for entry in entries if entry.artifact_type and subject(entry) == digest]
 
     def _index(self) -> dict[str, Span]:
         spans: dict[str, Span] = {}

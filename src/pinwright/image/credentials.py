@@ -3,20 +3,24 @@
 import base64
 import json
 import os
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pinwright.common import process
 from pinwright.common.errors import PinwrightError
 from pinwright.common.files import read_text
 from pinwright.image.documents import MAX_DOCUMENT, reading
-from pinwright.image.reference import DOCKER_HUB, RegistryReference
+from pinwright.image.reference import DOCKER_HUB, HUB_HOSTS, ImageName
 
 _HUB_KEY = "https://index.docker.io/v1/"
 _REFRESH_TOKEN_USER = "<token>"
 _HELPER_TIMEOUT = 60
+
+
+class HelperError(PinwrightError):
+    """A credential helper is missing or broken, which matters only where a login is needed."""
 
 
 @dataclass(frozen=True)
@@ -33,63 +37,89 @@ class Credentials:
         return "Basic " + base64.b64encode(f"{self.username}:{self.secret}".encode()).decode()
 
 
-def find_credentials(reference: RegistryReference) -> Credentials | None:
+def find_credentials(name: ImageName) -> Credentials | None:
+    """Raises HelperError where a helper failed and no other login was found."""
+    failure = None
     for path in _config_files():
-        if os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises below root's /run/containers)
-            with reading(str(path)):
-                found = _from_config(json.loads(read_text(path, MAX_DOCUMENT).strip() or "{}"), reference)
-            if found:
+        config = read_config(path)
+        with reading(str(path)):
+            try:
+                found = _from_helper(config, name)
+            except HelperError as error:
+                found, failure = None, failure or error
+            if found := found or _from_auths(config, name):
                 return found
+    if failure:
+        raise failure
     return None
+
+
+def docker_folder() -> Path:
+    return Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """Empty where there is no such file."""
+    if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises below root's /run/containers)
+        return {}
+    with reading(str(path)):
+        return {**json.loads(read_text(path, MAX_DOCUMENT).strip() or "{}")}
 
 
 def _config_files() -> Iterator[Path]:
     if explicit := os.environ.get("REGISTRY_AUTH_FILE"):
         yield Path(explicit)
-    yield Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker") / "config.json"
+    yield docker_folder() / "config.json"
     if runtime := os.environ.get("XDG_RUNTIME_DIR"):
         yield Path(runtime, "containers/auth.json")
     yield Path(f"/run/containers/{os.getuid()}/auth.json")
+    yield Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "containers/auth.json")
 
 
-def _from_config(config: Any, reference: RegistryReference) -> Credentials | None:
-    server = _HUB_KEY if reference.registry == DOCKER_HUB else reference.registry
+def _from_helper(config: dict[str, Any], name: ImageName) -> Credentials | None:
     helpers = {_scope(key): helper for key, helper in (config.get("credHelpers") or {}).items()}
-    helper = helpers.get(reference.registry) or config.get("credsStore")
-    if helper and (found := _ask_helper(helper, server)):
-        return found
-    auths = {_scope(key): entry for key, entry in (config.get("auths") or {}).items()}
-    for scope in sorted(auths, key=len, reverse=True):  # podman's keys may name a namespace
-        if f"{reference.name}/".startswith(f"{scope}/"):
-            entry = auths[scope]
-            if entry.get("identitytoken"):
-                return Credentials(_REFRESH_TOKEN_USER, entry["identitytoken"])
-            if entry.get("auth"):
-                username, _, secret = base64.b64decode(entry["auth"]).decode().partition(":")
-                return Credentials(username, secret)
-            if entry.get("username"):
-                return Credentials(entry["username"], entry.get("password", ""))
+    helper = helpers.get(name.registry) or config.get("credsStore")
+    return _ask_helper(helper, _HUB_KEY if name.registry == DOCKER_HUB else name.registry) if helper else None
+
+
+def _from_auths(config: dict[str, Any], name: ImageName) -> Credentials | None:
+    auths = config.get("auths") or {}
+    fitting = [key for key in auths if f"{name.canonical}/".startswith(f"{_scope(key)}/")]
+    # podman's keys may name a namespace. Among equals, Docker's own spelling wins.
+    for key in sorted(fitting, key=lambda key: (-len(_scope(key)), key not in (_HUB_KEY, name.registry))):
+        entry = auths[key]
+        if entry.get("identitytoken"):
+            return Credentials(_REFRESH_TOKEN_USER, entry["identitytoken"])
+        if entry.get("auth"):
+            username, _, secret = base64.b64decode(entry["auth"]).decode().partition(":")
+            return Credentials(username, secret)
+        if entry.get("username"):
+            return Credentials(entry["username"], entry.get("password", ""))
     return None
 
 
 def _scope(key: str) -> str:
-    scope = key.partition("://")[2].partition("/")[0] if "://" in key else key
-    return DOCKER_HUB if scope == "index.docker.io" else scope
+    """What a key applies to. Beside its login, Docker keeps its web session under `/v1/access-token`."""
+    _, is_address, rest = key.rpartition("://")
+    host, _, path = rest.partition("/")
+    if is_address and not rest.endswith(("/access-token", "/refresh-token")):
+        path = ""
+    return f"{DOCKER_HUB if host in HUB_HOSTS else host.lower()}/{path}".rstrip("/")
 
 
 def _ask_helper(helper: str, server: str) -> Credentials | None:
     program = f"docker-credential-{helper}"
     try:
-        answer = subprocess.run(
-            [program, "get"], input=server, capture_output=True, text=True, timeout=_HELPER_TIMEOUT
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise PinwrightError(f"{program}, which Docker's config.json names, did not run: {error}") from error
-    if answer.returncode:
-        said = (answer.stdout + answer.stderr).strip()
-        if "not found" in said.lower():
+        answer = process.run([program, "get"], given=server.encode(), seconds=_HELPER_TIMEOUT)
+    except (process.ProgramMissingError, OSError) as error:
+        raise HelperError(f"{program}, which Docker's config.json names, did not run: {error}") from error
+    if answer.status is None:
+        raise HelperError(f"{program} gave no answer within {_HELPER_TIMEOUT} seconds.")
+    if answer.status:
+        said = f"{answer.text.strip()} {answer.complaint}".strip()
+        if "not found" in said.lower():  # the helpers' protocol has no other sign for it
             return None
-        raise PinwrightError(f"{program} failed for {server}: {said[:200]}")
+        raise HelperError(f"{program} failed for {server}: {said[:200]}")
     with reading(f"the answer of {program}"):
         found = json.loads(answer.stdout)
         return Credentials(found["Username"], found["Secret"]) if found["Secret"] else None

@@ -14,14 +14,15 @@ from pinwright.image.reference import DIGEST
 from pinwright.image.streams import StreamError
 
 MAX_DOCUMENT = 8 * MIB
-INDEX_TYPES = (
-    "application/vnd.oci.image.index.v1+json",
-    "application/vnd.docker.distribution.manifest.list.v2+json",
-)
-MANIFEST_TYPES = (
-    "application/vnd.oci.image.manifest.v1+json",
-    "application/vnd.docker.distribution.manifest.v2+json",
-)
+OCI_INDEX = "application/vnd.oci.image.index.v1+json"
+OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+OCI_CONFIG = "application/vnd.oci.image.config.v1+json"
+OCI_LAYER = "application/vnd.oci.image.layer.v1.tar"
+OCI_GZIP_LAYER = f"{OCI_LAYER}+gzip"
+INDEX_TYPES = (OCI_INDEX, "application/vnd.docker.distribution.manifest.list.v2+json")
+MANIFEST_TYPES = (OCI_MANIFEST, "application/vnd.docker.distribution.manifest.v2+json")
+# A layout names an image by the second, which is often only a tag. containerd adds the whole name.
+FULL_NAME, REF_NAME = "io.containerd.image.name", "org.opencontainers.image.ref.name"
 
 
 @contextmanager
@@ -50,6 +51,11 @@ def sha256(data: bytes) -> str:
     return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
 
+def encoded(document: Mapping[str, Any] | list[Any]) -> bytes:
+    """The same bytes for the same content, and so the same digest."""
+    return json.dumps(document, sort_keys=True, separators=(",", ":")).encode()
+
+
 def checked_digest(value: Any) -> str:
     """A digest becomes part of paths and URLs, so nothing else may pass for one."""
     if not isinstance(value, str) or not DIGEST.fullmatch(value):
@@ -71,6 +77,7 @@ class Descriptor:
     media_type: str = ""
     platform: Platform | None = None
     annotations: Mapping[str, str] = field(default_factory=dict, hash=False)
+    artifact_type: str = ""
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Self:
@@ -82,12 +89,28 @@ class Descriptor:
             str(document.get("mediaType") or ""),
             platform_of(document.get("platform") or {}),
             {key: str(value) for key, value in (document.get("annotations") or {}).items()},
+            str(document.get("artifactType") or ""),
         )
+
+    @classmethod
+    def of(cls, content: bytes, media_type: str) -> Self:
+        return cls(sha256(content), len(content), media_type)
+
+    def document(self) -> dict[str, Any]:
+        optional = {
+            "platform": self.platform
+            and {key: part for key, part in self.platform._asdict().items() if part},
+            "annotations": dict(self.annotations),
+            "artifactType": self.artifact_type,
+        }
+        required = {"mediaType": self.media_type, "digest": self.digest, "size": self.size}
+        return required | {key: value for key, value in optional.items() if value}
 
     @property
     def may_be_image(self) -> bool:
         return (
             self.media_type in ("", *INDEX_TYPES, *MANIFEST_TYPES)
+            and self.artifact_type in ("", OCI_CONFIG, "application/vnd.docker.container.image.v1+json")
             and self.annotations.get("vnd.docker.reference.type") != "attestation-manifest"
             and (self.platform is None or self.platform.architecture != "unknown")
         )
@@ -108,6 +131,10 @@ class Config:
     labels: Mapping[str, str]
     env: Mapping[str, str] = field(repr=False)  # these two may hold secrets
     history: tuple[Step, ...] = field(repr=False)
+    entrypoint: tuple[str, ...]
+    cmd: tuple[str, ...]
+    working_dir: str
+    raw: bytes = field(repr=False)
 
     @classmethod
     def parse(cls, raw: bytes) -> Self:
@@ -124,4 +151,13 @@ class Config:
                 Step(str(step.get("created_by") or ""), not step.get("empty_layer"))
                 for step in document.get("history") or ()
             ),
+            _arguments(run.get("Entrypoint")),
+            _arguments(run.get("Cmd")),
+            str(run.get("WorkingDir") or ""),
+            raw,
         )
+
+
+def _arguments(value: Any) -> tuple[str, ...]:
+    """Docker takes a lone string for a list of one."""
+    return (value,) if isinstance(value, str) else tuple(map(str, value or ()))

@@ -18,7 +18,16 @@ from pinwright.image.documents import (
     reading,
     sha256,
 )
-from pinwright.image.model import Advance, Consumer, Image, Result, blaming_layer, layer_members
+from pinwright.image.model import (
+    Advance,
+    Consumer,
+    Image,
+    Result,
+    StoredImage,
+    blaming_layer,
+    counted,
+    layer_members,
+)
 from pinwright.image.streams import Cursor, StreamError, inflated, is_compressed
 
 Export = Callable[[], Generator[bytes, None, None]]
@@ -39,6 +48,7 @@ class ExportedImage(Image):
         self.name, self.digest, self.index_digest, self.platform = name, digest, digest, platform
         self.diff_ids, self.layers = diff_ids, tuple(Descriptor(diff_id, 0) for diff_id in diff_ids)
         self._export, self._config = export, config
+        self._stored: StoredImage | None = None
 
     @property
     def config(self) -> Config:
@@ -47,6 +57,14 @@ class ExportedImage(Image):
         if self._config is None:
             raise PinwrightError(f"The export of {self.name} lacks its configuration.")
         return self._config
+
+    def stored(self) -> StoredImage:
+        from pinwright.image.staging import from_export
+
+        if self._stored is None:
+            self._stored = from_export(self, self._export)
+            self._config = self._stored.config
+        return self._stored
 
     def require_layers(self) -> None:
         """Nothing can be seen of them without an export."""
@@ -75,13 +93,10 @@ class ExportedImage(Image):
                 raise StreamError(f"is missing from the export of {self.name}, or corrupt there")
 
     def _members(self, chunks: Iterator[bytes], advance: Advance) -> Iterator[tar.Member]:
-        def counted() -> Iterator[bytes]:
-            for chunk in chunks:
-                advance(len(chunk))
-                yield chunk
-
         with reading(f"The export of {self.name}"):
-            yield from (member for member in tar.members(counted()) if member.kind is tar.Kind.FILE)
+            yield from (
+                member for member in tar.members(counted(chunks, advance)) if member.kind is tar.Kind.FILE
+            )
 
     def _take_if_config(self, document: bytes) -> None:
         """The containerd store names an image by its manifest, so the layers must also serve to tell."""

@@ -1,9 +1,9 @@
-"""Images in files: OCI layouts, OCI archives, and `docker save` archives old and new."""
+"""Images in files: OCI layouts, OCI archives, skopeo's folders, and `docker save` archives old and new."""
 
 import json
 import os
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -11,14 +11,23 @@ from typing import TypeVar
 from pinwright.common.errors import PinwrightError
 from pinwright.image import manifests
 from pinwright.image.archive import Files
-from pinwright.image.documents import Config, Descriptor, collect, reading, sha256
+from pinwright.image.documents import FULL_NAME, REF_NAME, Config, Descriptor, collect, reading, sha256
 from pinwright.image.export import ExportedImage
-from pinwright.image.model import Image, StoredImage, blaming_layer
+from pinwright.image.model import (
+    Advance,
+    Consumer,
+    Image,
+    Result,
+    StoredImage,
+    blaming_layer,
+    counted,
+    read_in_parallel,
+    require_blobs,
+)
 from pinwright.image.platforms import Platform
-from pinwright.image.streams import StreamError, verified
+from pinwright.image.streams import StreamError, inflated, verified
 
-_NAME_ANNOTATIONS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
-Entry = TypeVar("Entry")
+Candidate = TypeVar("Candidate")
 
 
 @contextmanager
@@ -26,11 +35,13 @@ def open_source(location: str, platform: Platform | None) -> Iterator[Image]:
     path, tag = _split_tag(location)
     files = Files(path)
     if files.find("index.json"):
-        image = _from_layout(files, tag, platform)
-    elif files.find("manifest.json"):
-        image = _from_docker_archive(files, tag)
-    else:
+        image: Image = _from_layout(files, tag, platform)
+    elif not files.find("manifest.json"):
         raise PinwrightError("is not an image: it has neither index.json nor manifest.json.", path)
+    elif files.find("version"):
+        image = _from_skopeo_dir(files, platform)
+    else:
+        image = _from_docker_archive(files, tag)
     if files.is_compressed:  # so it can only be read from end to end
         image = ExportedImage(
             image.name, image.digest, image.platform, image.diff_ids, files.stream, image.config
@@ -50,7 +61,9 @@ def _split_tag(location: str) -> tuple[Path, str | None]:
     return Path(path), location[len(path) + 1 :] or None
 
 
-def _select(named: Mapping[Entry, list[str]], tag: str | None, root: Path) -> tuple[Entry, str | None]:
+def _select(
+    named: Mapping[Candidate, list[str]], tag: str | None, root: Path
+) -> tuple[Candidate, str | None]:
     """The entry that the tag names, or the only one, with its fullest name."""
     spellings = (tag, f"{tag}:latest")
     matches = [
@@ -62,6 +75,8 @@ def _select(named: Mapping[Entry, list[str]], tag: str | None, root: Path) -> tu
         for entry, names in named.items()
         if any(name.endswith(f"/{spelling}") for name in names for spelling in spellings)
     ]
+    if tag is None and len(matches) > 1:  # as an image is called when it is written without a tag
+        matches = [entry for entry in matches if "latest" in named[entry]] or matches
     if len(matches) != 1:
         choices = ", ".join(names[0] for names in named.values() if names) or "(none has a name)"
         problem = f"holds {len(matches) or 'no'} images" + (f" named {tag!r}" if tag else "")
@@ -70,22 +85,29 @@ def _select(named: Mapping[Entry, list[str]], tag: str | None, root: Path) -> tu
 
 
 def _from_layout(files: Files, tag: str | None, platform: Platform | None) -> Image:
-    with reading(str(files.root / "index.json")):
-        raw = collect(files.require("index.json").chunks())
-        entries = [Descriptor.parse(entry) for entry in json.loads(raw)["manifests"] or ()]
-    entries = [entry for entry in entries if entry.may_be_image]
+    entries = [entry for entry in files.entries() if entry.may_be_image]
     names: dict[str, list[str]] = {}
     for entry in entries:
         known = names.setdefault(entry.digest, [])
-        known += filter(None, map(entry.annotations.get, _NAME_ANNOTATIONS))
+        known += filter(None, map(entry.annotations.get, (FULL_NAME, REF_NAME)))
     one_name = len({tuple(known) for known in names.values()}) == 1
     if len(names) > 1 and one_name and len({entry.platform for entry in entries}) > 1:
         # index.json is itself the multi-platform index.
+        raw = collect(files.require("index.json").chunks())
         _, name = _select({raw: names[entries[0].digest]}, tag, files.root)
         return manifests.resolve(files, raw, name, platform)
     digest, name = _select(names, tag, files.root)
     top = next(entry for entry in entries if entry.digest == digest)
     return manifests.resolve(files, manifests.read_manifest_bytes(files, top), name, platform)
+
+
+def _from_skopeo_dir(files: Files, platform: Platform | None) -> Image:
+    """Its blobs go by their bare hashes, and the manifests under an index by HASH.manifest.json."""
+    for path in files.root.glob("*"):
+        files.blob_names[f"sha256:{path.name.removesuffix('.manifest.json')}"] = path.name
+    with reading(str(files.root / "manifest.json")):
+        top = collect(files.require("manifest.json").chunks())
+    return manifests.resolve(files, top, None, platform)
 
 
 def _from_docker_archive(files: Files, tag: str | None) -> Image:
@@ -106,5 +128,37 @@ def _from_docker_archive(files: Files, tag: str | None) -> Image:
         files.blob_names[diff_id] = layer_name
         with blaming_layer(diff_id):
             layers.append(Descriptor(diff_id, files.require(layer_name).size))
-    image_id = sha256(raw)
-    return StoredImage(name, image_id, image_id, config, tuple(layers), files, digests_cover_tar=True)
+    return _SavedImage(name, config, tuple(layers), files)
+
+
+class _SavedImage(Image):
+    """In an archive without an OCI manifest, so its layers go by their diff_ids."""
+
+    def __init__(
+        self, name: str | None, config: Config, layers: tuple[Descriptor, ...], files: Files
+    ) -> None:
+        self.digest = self.index_digest = sha256(config.raw)
+        self.name, self.platform = name or self.digest, str(config.platform) if config.platform else None
+        self.layers, self.diff_ids, self._config, self._files = layers, config.diff_ids, config, files
+
+    @property
+    def config(self) -> Config:
+        return self._config
+
+    def stored(self) -> StoredImage:
+        from pinwright.image.staging import from_saved_layers
+
+        return from_saved_layers(self.name, self.config, self._files)
+
+    def require_layers(self) -> None:
+        require_blobs(self._files, self.layers)
+
+    def read_layers(
+        self, digests: Collection[str], consume: Consumer[Result], advance: Advance
+    ) -> Iterator[tuple[str, Result]]:
+        def tar_chunks(layer: Descriptor) -> Iterator[bytes]:
+            return verified(inflated(counted(self._files.chunks(layer), advance)), layer.digest)
+
+        return read_in_parallel(
+            {layer for layer in self.layers if layer.digest in digests}, tar_chunks, consume
+        )

@@ -1,12 +1,11 @@
 """From an index or a manifest to one platform's image."""
 
 import json
-from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 from pinwright.common.errors import PinwrightError
 from pinwright.image.documents import MANIFEST_TYPES, Config, Descriptor, collect, reading, sha256
-from pinwright.image.model import Blobs, StoredImage
+from pinwright.image.model import Store, StoredImage
 from pinwright.image.platforms import Platform
 from pinwright.image.streams import StreamError, verified
 
@@ -15,21 +14,19 @@ MAX_INDEX_ENTRIES = 1000
 MAX_LAYERS = 1000
 
 
-class Store(Blobs, Protocol):
-    def manifest_chunks(self, manifest: Descriptor) -> Iterator[bytes]: ...
-
-
 def resolve(store: Store, top: bytes, name: str | None, wanted: Platform | None) -> StoredImage:
     """`top` is the raw index or manifest that the reference names."""
-    digest = top_digest = sha256(top)
+    digest, manifest = sha256(top), top
     with reading(f"manifest {digest}"):
         document = json.loads(top)
         is_index = "manifests" in document
     if is_index:
         chosen = _choose(store, _images_in(store, document, digest), wanted, name or "The index")
-        digest, document = chosen.digest, _document(store, chosen)
+        digest, manifest = chosen.digest, read_manifest_bytes(store, chosen)
+        with reading(f"manifest {digest}"):
+            document = json.loads(manifest)
     config, layers = _read_manifest(store, document, digest)
-    return StoredImage(name, digest, top_digest, config, layers, store)
+    return StoredImage(name, manifest, config, layers, store, top)
 
 
 def read_manifest_bytes(store: Store, manifest: Descriptor) -> bytes:

@@ -1,21 +1,23 @@
 """What every source gives: an image whose layers can be streamed."""
 
 import os
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Protocol, TypeVar
+from pathlib import Path
+from typing import TypeVar
 
 from pinwright.common.errors import PinwrightError
 from pinwright.common.files import MIB
+from pinwright.common.progress import Advance as Advance
 from pinwright.image import tar
-from pinwright.image.documents import Config, Descriptor
-from pinwright.image.streams import StreamError, inflated, read_ahead, require_size, verified
+from pinwright.image.documents import Config, Descriptor, sha256
+from pinwright.image.reference import ImageName
+from pinwright.image.streams import StreamError, inflated, require_size, verified
+from pinwright.image.threads import in_parallel, read_ahead, until_abandoned
 
 Result = TypeVar("Result")
 Consumer = Callable[[Iterator[tar.Member]], Result]
-Advance = Callable[[int], None]  # told of stored bytes as they are read
 
 # A layer may inflate to this much plus so many times its stored size. Real ones stay under ten times.
 FREE_INFLATION = 8192 * MIB
@@ -23,14 +25,33 @@ MAX_INFLATION_RATIO = 100
 MAX_WORKERS = 8
 
 
-class Blobs(Protocol):
-    remote: bool
+class Store(ABC):
+    """Gives blobs and manifests by their descriptors."""
 
+    remote = False
+
+    @abstractmethod
     def chunks(self, blob: Descriptor) -> Iterator[bytes]:
         """The stored bytes, not yet verified."""
 
+    def manifest_chunks(self, manifest: Descriptor) -> Iterator[bytes]:
+        return self.chunks(manifest)
+
     def stored_size(self, blob: Descriptor) -> int:
         """Raises StreamError for a blob that is known to be missing."""
+        return blob.size
+
+    def file(self, blob: Descriptor) -> Path | None:
+        """The local file that holds this blob and nothing else."""
+        return None
+
+    def repository(self, blob: Descriptor) -> ImageName | None:
+        """Where a registry can mount the blob from."""
+        return None
+
+    def referrers(self, digest: str) -> list[Descriptor]:
+        """The manifests that are attached to this one."""
+        return []
 
 
 class Image(ABC):
@@ -40,6 +61,7 @@ class Image(ABC):
     platform: str | None
     layers: tuple[Descriptor, ...]  # lowest first
     diff_ids: tuple[str, ...]
+    manifest: bytes | None = None  # as it is stored; an engine does not show it
 
     @property
     def layer_digests(self) -> tuple[str, ...]:
@@ -48,6 +70,15 @@ class Image(ABC):
     @property
     @abstractmethod
     def config(self) -> Config: ...
+
+    @abstractmethod
+    def stored(self) -> "StoredImage":
+        """The same image as a registry would serve it. That may take an export, once."""
+
+    def layer_chunks(self, layer: Descriptor) -> Iterator[bytes]:
+        """The verified bytes of one of `layers`, as a registry would serve them."""
+        stored = self.stored()
+        return stored.layer_chunks(stored.layers[self.layers.index(layer)])
 
     @abstractmethod
     def require_layers(self) -> None:
@@ -74,70 +105,77 @@ def layer_members(tar_chunks: Iterable[bytes], stored_size: int) -> Iterator[tar
 
 
 class StoredImage(Image):
-    """An image whose layers can be opened in any order, and so are read in parallel."""
+    """An image with a manifest, whose layers can be opened in any order, and so are read in parallel."""
+
+    manifest: bytes
 
     def __init__(
         self,
         name: str | None,
-        digest: str,
-        index_digest: str,
+        manifest: bytes,
         config: Config,
         layers: tuple[Descriptor, ...],
-        blobs: Blobs,
-        digests_cover_tar: bool = False,
+        store: Store,
+        top: bytes | None = None,
     ) -> None:
-        self.name, self.digest, self.index_digest = name or digest, digest, index_digest
+        """`top` is the index that the reference names, if it names one."""
+        self.manifest, self.top, self.store = manifest, top or manifest, store
+        self.digest, self.index_digest = sha256(manifest), sha256(self.top)
+        self.name = name or self.digest
         self.platform = str(config.platform) if config.platform else None
-        self.layers, self.diff_ids = layers, config.diff_ids
-        self._config, self._blobs, self._digests_cover_tar = config, blobs, digests_cover_tar
+        self.layers, self.diff_ids, self._config = layers, config.diff_ids, config
 
     @property
     def config(self) -> Config:
         return self._config
 
+    def stored(self) -> "StoredImage":
+        return self
+
+    def layer_chunks(self, layer: Descriptor) -> Iterator[bytes]:
+        with blaming_layer(layer.digest):
+            yield from verified(self.store.chunks(layer), layer.digest, layer.size)
+
     def require_layers(self) -> None:
-        for layer in self.layers:
-            with blaming_layer(layer.digest):
-                require_size(self._blobs.stored_size(layer), layer.size)
+        require_blobs(self.store, self.layers)
 
     def read_layers(
         self, digests: Collection[str], consume: Consumer[Result], advance: Advance
     ) -> Iterator[tuple[str, Result]]:
-        from concurrent.futures import ThreadPoolExecutor, as_completed
-
-        stop = threading.Event()
-
-        def watched(chunks: Iterable[bytes]) -> Iterator[bytes]:
-            for chunk in chunks:
-                if stop.is_set():
-                    raise InterruptedError
-                yield chunk
-
-        def counted(layer: Descriptor) -> Iterator[bytes]:
-            for chunk in self._blobs.chunks(layer):
-                advance(len(chunk))
-                yield chunk
-
-        def read(layer: Descriptor) -> tuple[str, Result]:
-            with blaming_layer(layer.digest):
-                if self._digests_cover_tar:
-                    chunks = verified(inflated(counted(layer)), layer.digest)
-                else:
-                    stored = verified(counted(layer), layer.digest, layer.size)
-                    # The largest layer ends last and alone, so a second core should share its work.
-                    shared = spare_core or self._blobs.remote or (cores > 1 and layer is largest_first[0])
-                    chunks = inflated(read_ahead(stored) if shared else stored)
-                return layer.digest, consume(layer_members(watched(chunks), layer.size))
-
         wanted = {layer.digest: layer for layer in self.layers if layer.digest in digests}
-        largest_first = sorted(wanted.values(), key=lambda layer: -layer.size)
-        cores = os.cpu_count() or 1
+        cores, largest = os.cpu_count() or 1, max(wanted.values(), key=lambda layer: layer.size, default=None)
         spare_core = cores > min(len(wanted), 2)  # two or three layers are most of an image
-        # Hashing and inflating release the interpreter lock. One more thread fills the waits for it.
-        pool = ThreadPoolExecutor(min(cores + 1, MAX_WORKERS))
-        try:
-            for done in as_completed([pool.submit(read, layer) for layer in largest_first]):
-                yield done.result()
-        finally:
-            stop.set()
-            pool.shutdown(wait=not self._blobs.remote, cancel_futures=True)
+
+        def tar_chunks(layer: Descriptor) -> Iterator[bytes]:
+            stored = verified(counted(self.store.chunks(layer), advance), layer.digest, layer.size)
+            # The largest layer ends last and alone, so a second core should share its work.
+            shared = spare_core or self.store.remote or (cores > 1 and layer is largest)
+            return inflated(read_ahead(stored) if shared else stored)
+
+        return read_in_parallel(wanted.values(), tar_chunks, consume)
+
+
+def require_blobs(store: Store, layers: Iterable[Descriptor]) -> None:
+    for layer in layers:
+        with blaming_layer(layer.digest):
+            require_size(store.stored_size(layer), layer.size)
+
+
+def counted(chunks: Iterable[bytes], advance: Advance) -> Iterator[bytes]:
+    for chunk in chunks:
+        advance(len(chunk))
+        yield chunk
+
+
+def read_in_parallel(
+    layers: Iterable[Descriptor],
+    tar_chunks: Callable[[Descriptor], Iterator[bytes]],
+    consume: Consumer[Result],
+) -> Iterator[tuple[str, Result]]:
+    def read(layer: Descriptor) -> tuple[str, Result]:
+        with blaming_layer(layer.digest):
+            return layer.digest, consume(layer_members(until_abandoned(tar_chunks(layer)), layer.size))
+
+    # Hashing and inflating release the interpreter lock. One more thread fills the waits for it.
+    workers = min((os.cpu_count() or 1) + 1, MAX_WORKERS)
+    return in_parallel(read, sorted(layers, key=lambda layer: -layer.size), workers)

@@ -2,13 +2,15 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from pinwright.common.errors import PinwrightError, did_you_mean
 
 DOCKER_HUB = "docker.io"
+HUB_HOSTS = (DOCKER_HUB, "index.docker.io", "registry-1.docker.io")
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
-_TRANSPORTS = ("oci", "oci-archive", "docker-archive", "docker-daemon", "containers-storage")
+TRANSPORTS = ("oci", "oci-archive", "docker-archive", "dir", "docker-daemon", "containers-storage")
 _LABEL = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
 _HOST = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9a-f:]+\])(?::[0-9]{{1,5}})?")
 _SEGMENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
@@ -18,61 +20,100 @@ _MAX_NAME = 255
 
 
 @dataclass(frozen=True)
-class RegistryReference:
-    registry: str  # docker.io, localhost:5000
-    repository: str  # library/debian
-    tag: str | None
-    digest: str | None
+class ImageName:
+    """`[HOST/]NAME[:TAG][@DIGEST]`. It prints as it was written, and no tag is assumed."""
+
+    repository: str  # debian, nvcr.io/nvidia/cuda
+    tag: str | None = None
+    digest: str | None = None
+
+    @classmethod
+    def split(cls, text: str) -> Self:
+        """Takes any text apart, without judging it."""
+        repository, at, digest = text.removeprefix("docker://").partition("@")
+        tag = None
+        if ":" in repository.rpartition("/")[2]:
+            repository, _, tag = repository.rpartition(":")
+        return cls(repository, tag, digest if at else None)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Refuses what no registry would take."""
+        name = cls.split(text)
+        if name.tag is not None and "/" in (name.digest or ""):
+            raise PinwrightError("An image reference cannot hold a password. Use `docker login`.")
+        if fault := name._fault():
+            raise PinwrightError(f"{text!r} is not an image reference: {fault}.")
+        return name
+
+    def _fault(self) -> str | None:
+        if self.digest is not None and not DIGEST.fullmatch(self.digest):
+            return "a digest is sha256: and 64 lowercase hex digits"
+        if self.tag is not None and not _TAG.fullmatch(self.tag):
+            return "a tag has up to 128 letters, digits and _.- and does not start with . or -"
+        if len(self.repository) > _MAX_NAME or not (
+            _HOST.fullmatch(self.registry) and _REPOSITORY.fullmatch(self.path)
+        ):
+            return "expected [HOST/]NAME[:TAG][@DIGEST] with a lowercase NAME"
+        return None
 
     @property
-    def name(self) -> str:
-        return f"{self.registry}/{self.repository}"
+    def names_registry(self) -> bool:
+        first, slash, _ = self.repository.partition("/")
+        return bool(slash) and (first == "localhost" or "." in first or ":" in first)
+
+    @property
+    def registry(self) -> str:
+        """docker.io, localhost:5000"""
+        written = self.repository.partition("/")[0].lower()
+        return written if self.names_registry and written not in HUB_HOSTS else DOCKER_HUB
+
+    @property
+    def host(self) -> str:
+        """The registry without its port."""
+        return re.sub(r":\d+$", "", self.registry)
+
+    @property
+    def path(self) -> str:
+        """Within the registry: library/debian"""
+        path = self.repository.partition("/")[2] if self.names_registry else self.repository
+        return f"library/{path}" if self.registry == DOCKER_HUB and "/" not in path else path
+
+    @property
+    def last_segment(self) -> str:
+        return self.repository.rpartition("/")[2]
+
+    @property
+    def canonical(self) -> str:
+        """One spelling for `debian` and `docker.io/library/debian`."""
+        return f"{self.registry}/{self.path}"
+
+    name = canonical
+
+    def completed(self) -> Self:
+        return replace(self, repository=self.canonical)
 
     def __str__(self) -> str:
-        return self.name + (f":{self.tag}" if self.tag else "") + (f"@{self.digest}" if self.digest else "")
+        tag, digest = f":{self.tag}" if self.tag else "", f"@{self.digest}" if self.digest else ""
+        return self.repository + tag + digest
 
 
-def parse_registry_reference(text: str) -> RegistryReference:
-    """`[docker://][HOST/]NAME[:TAG][@DIGEST]`, completed as Docker does, except that no tag is assumed."""
-
-    def invalid(reason: str) -> PinwrightError:
-        return PinwrightError(f"{text!r} is not an image reference: {reason}.")
-
-    name, at, digest = text.removeprefix("docker://").partition("@")
-    if at and ":" in name and "/" in digest:
-        raise PinwrightError("An image reference cannot hold a password. Use `docker login`.")
-    if at and not DIGEST.fullmatch(digest):
-        raise invalid("a digest is sha256: and 64 lowercase hex digits")
-    tag = None
-    if ":" in name.rpartition("/")[2]:
-        name, _, tag = name.rpartition(":")
-        if not _TAG.fullmatch(tag):
-            raise invalid("a tag has up to 128 letters, digits and _.- and does not start with . or -")
-    registry, slash, repository = name.partition("/")
-    if not slash or not (registry == "localhost" or "." in registry or ":" in registry):
-        registry, repository = DOCKER_HUB, name
-    registry = registry.lower()
-    if registry in ("index.docker.io", "registry-1.docker.io"):
-        registry = DOCKER_HUB
-    if registry == DOCKER_HUB and "/" not in repository:
-        repository = f"library/{repository}"
-    if len(name) > _MAX_NAME or not _HOST.fullmatch(registry) or not _REPOSITORY.fullmatch(repository):
-        raise invalid("expected [HOST/]NAME[:TAG][@DIGEST] with a lowercase NAME")
-    return RegistryReference(registry, repository, tag, digest or None)
+def parse_registry_reference(text: str) -> ImageName:
+    return ImageName.parse(text).completed()
 
 
 def split_transport(reference: str) -> tuple[str, str]:
-    """A bare path counts as `oci`, whose source tells the three local forms apart by their content."""
+    """A bare path counts as `oci`, whose source tells the local forms apart by their content."""
     if os.path.exists(reference):  # noqa: PTH110  (Path.exists raises on an overlong name)
         return "oci", reference
     transport, colon, location = reference.partition(":")
-    if colon and transport in _TRANSPORTS:
+    if colon and transport in TRANSPORTS:
         if not location:
             raise PinwrightError(f"{reference!r} names no image after the colon.")
         return transport, location
     if reference.startswith(("/", ".", "~")) or reference.endswith((".tar", ".tar.gz", ".tgz", ".json")):
         raise PinwrightError("no such file or folder.", reference)
     if location.startswith(("/", ".")) and not reference.startswith("docker://"):
-        hint = did_you_mean(transport, _TRANSPORTS) or f" Use docker:// or one of {', '.join(_TRANSPORTS)}."
+        hint = did_you_mean(transport, TRANSPORTS) or f" Use docker:// or one of {', '.join(TRANSPORTS)}."
         raise PinwrightError(f"{transport!r} is not an image source.{hint}")
     return "docker", reference

@@ -1,59 +1,80 @@
 """Images in containers-storage, through buildah or podman, which alone can read a rootless store."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Collection, Generator, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Self
 
+from pinwright.common import process
 from pinwright.common.errors import PinwrightError
 from pinwright.image.documents import Config, checked_digest, collect, reading
 from pinwright.image.export import ExportedImage, from_inspection
 from pinwright.image.local import open_source as open_layout
 from pinwright.image.model import Advance, Consumer, Image, Result
 from pinwright.image.platforms import Platform
-from pinwright.image.streams import CHUNK
 
 # skopeo's [DRIVER@ROOT+RUNROOT]NAME
 _LOCATION = re.compile(r"(?:\[(?:([^@\]]+)@)?([^+:\]]+)(?:\+([^:\]]+))?(?::([^\]]+))?\])?(.*)", re.DOTALL)
-_LOGIN_VARIABLES = ("DOCKER_CONFIG", "REGISTRY_AUTH_FILE")
+# Local work needs no login, and buildah stops if one of these names a file that is not there.
+_WITHOUT_LOGINS = {"DOCKER_CONFIG": None, "REGISTRY_AUTH_FILE": None}
 _STORE_FLAGS = ("--storage-driver", "--root", "--runroot", "--storage-opt")
+
+
+@dataclass(frozen=True)
+class Storage:
+    """One store, and the program that reaches it."""
+
+    program: str
+    flags: tuple[str, ...]
+
+    @classmethod
+    def at(cls, location: str) -> tuple[Self, str]:
+        """Also returns the image's name."""
+        *store, name = _LOCATION.findall(location)[0]
+        flags = tuple(f"{flag}={value}" for flag, value in zip(_STORE_FLAGS, store, strict=True) if value)
+        if not (program := next(filter(shutil.which, ("buildah", "podman")), None)):
+            raise PinwrightError("containers-storage is read through buildah or podman. Install one of them.")
+        return cls(program, flags), name
+
+    def chunks(self, *arguments: str) -> Generator[bytes, None, None]:
+        return process.chunks_of([self.program, *self.flags, *arguments], _WITHOUT_LOGINS)
+
+    def output(self, *arguments: str) -> bytes:
+        return collect(self.chunks(*arguments))
 
 
 @contextmanager
 def open_source(location: str, platform: Platform | None) -> Iterator[Image]:
-    *store, name = _LOCATION.findall(location)[0]
-    flags = [f"{flag}={value}" for flag, value in zip(_STORE_FLAGS, store, strict=True) if value]
-    if shutil.which("buildah"):
-        yield _through_buildah(["buildah", *flags], name)
-    elif shutil.which("podman"):
-        yield _through_podman(["podman", *flags], name)
-    else:
-        raise PinwrightError("containers-storage is read through buildah or podman. Install one of them.")
+    storage, name = Storage.at(location)
+    with reading(f"{storage.program}'s description of {name}"):
+        image = (
+            _through_buildah(storage, name)
+            if storage.program == "buildah"
+            else _through_podman(storage, name)
+        )
+    yield image
 
 
-def _through_buildah(buildah: list[str], name: str) -> Image:
-    with reading(f"buildah's description of {name}"):
-        details = json.loads(collect(_output([*buildah, "inspect", "--type=image", "--", name])))
-        config = Config.parse(details["Config"].encode())
-        image_id = details["FromImageID"]
-        digest = checked_digest(f"sha256:{image_id}")
-    return _BuildahImage(
-        name, digest, config, [*buildah, "push", "--quiet", "--disable-compression", image_id]
-    )
+def _through_buildah(storage: Storage, name: str) -> Image:
+    details = json.loads(storage.output("inspect", "--type=image", "--", name))
+    digest = checked_digest(f"sha256:{details['FromImageID']}")
+    return _BuildahImage(storage, name, digest, Config.parse(details["Config"].encode()))
 
 
 class _BuildahImage(ExportedImage):
-    def __init__(self, name: str, digest: str, config: Config, push: list[str]) -> None:
+    def __init__(self, storage: Storage, name: str, digest: str, config: Config) -> None:
+        self._push = partial(
+            storage.chunks, "push", "--quiet", "--disable-compression", digest.partition(":")[2]
+        )
         platform = str(config.platform) if config.platform else None
-        export = partial(_output, [*push, "docker-archive:/dev/stdout"])
+        export = partial(self._push, "docker-archive:/dev/stdout")
         super().__init__(name, digest, platform, config.diff_ids, export, config)
-        self._push = push
 
     def read_layers(
         self, digests: Collection[str], consume: Consumer[Result], advance: Advance
@@ -69,7 +90,7 @@ class _BuildahImage(ExportedImage):
             (blobs := Path(layout, "blobs/sha256")).mkdir(parents=True)
             for known in set(self.diff_ids) - set(digests):
                 (blobs / known.partition(":")[2]).touch()
-            collect(_output([*self._push, f"oci:{layout}"]))
+            collect(self._push(f"oci:{layout}"))
             with open_layout(layout, None) as image:
                 wanted = {
                     layer.digest: diff_id
@@ -80,29 +101,6 @@ class _BuildahImage(ExportedImage):
                     yield wanted[digest], result
 
 
-def _through_podman(podman: list[str], name: str) -> Image:
-    with reading(f"podman's description of {name}"):
-        details = json.loads(collect(_output([*podman, "image", "inspect", "--", name])))[0]
-    return from_inspection(name, details, lambda image_id: _output([*podman, "save", "--quiet", image_id]))
-
-
-def _output(command: list[str]) -> Generator[bytes, None, None]:
-    # A local export needs no login, and buildah stops if one of these names a file that is not there.
-    env = {name: value for name, value in os.environ.items() if name not in _LOGIN_VARIABLES}
-    with (
-        tempfile.TemporaryFile() as complaints,
-        subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=complaints, env=env
-        ) as process,
-    ):
-        try:
-            while process.stdout and (chunk := process.stdout.read(CHUNK)):
-                yield chunk
-        except BaseException:
-            process.terminate()
-            raise
-        if process.wait():
-            complaints.seek(0)
-            raise PinwrightError(
-                f"{command[0]} failed: {complaints.read().decode(errors='replace').strip()[-500:]}"
-            )
+def _through_podman(storage: Storage, name: str) -> Image:
+    details = json.loads(storage.output("image", "inspect", "--", name))[0]
+    return from_inspection(name, details, partial(storage.chunks, "save", "--quiet"))

@@ -1,0 +1,129 @@
+"""A new image: another's layers, some more, and changed settings. No clock or host reaches its digest."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pinwright.image.bundle import Blob, Bundle, Gathered, OnDisk, manifest_of
+from pinwright.image.documents import OCI_CONFIG, OCI_GZIP_LAYER, OCI_LAYER, Config, Descriptor, encoded
+from pinwright.image.model import Image, StoredImage
+
+_EPOCH = "1970-01-01T00:00:00Z"
+_OCI_TYPES = {
+    "application/vnd.docker.image.rootfs.diff.tar.gzip": OCI_GZIP_LAYER,
+    "application/vnd.docker.image.rootfs.diff.tar.zstd": f"{OCI_LAYER}+zstd",
+    "application/vnd.docker.image.rootfs.diff.tar": OCI_LAYER,
+}
+
+
+@dataclass(frozen=True)
+class NewLayer:
+    path: Path
+    digest: str  # of the file
+    size: int
+    diff_id: str  # of the tar in it
+    annotations: Mapping[str, str] = field(default_factory=dict, hash=False)
+    created_by: str = ""  # for the image's history, which engines keep, unlike annotations
+    media_type: str = OCI_GZIP_LAYER
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Each change gives a new draft. The base must stay open until the draft is written."""
+
+    raw_config: bytes = field(repr=False)
+    layers: tuple[Blob, ...]
+    annotations: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @classmethod
+    def on(cls, base: Image, layers: int | None = None) -> "Draft":
+        """With all of the base's layers, or only the lowest `layers` of them."""
+        image = base.stored()
+        kept = tuple(
+            Blob(
+                replace(layer, media_type=_OCI_TYPES.get(layer.media_type, layer.media_type)),
+                image.store,
+                (image.digest, image.index_digest),
+            )
+            for layer in image.layers[:layers]
+        )
+        config = json.loads(image.config.raw)
+        config["rootfs"] = {"type": "layers", "diff_ids": image.diff_ids[:layers]}
+        config["history"] = _history_of(config.get("history") or (), len(kept))
+        return cls(encoded(config), kept)
+
+    def with_layer(self, layer: NewLayer) -> "Draft":
+        config = json.loads(self.raw_config)
+        config["rootfs"]["diff_ids"].append(layer.diff_id)
+        config["history"].append({"created": self.config.created or _EPOCH, "created_by": layer.created_by})
+        descriptor = Descriptor(layer.digest, layer.size, layer.media_type, annotations=layer.annotations)
+        blob = Blob(descriptor, OnDisk(layer.path))
+        return replace(self, raw_config=encoded(config), layers=(*self.layers, blob))
+
+    def with_settings(
+        self,
+        *,
+        env: Mapping[str, str | None] | None = None,
+        labels: Mapping[str, str | None] | None = None,
+        user: str | None = None,
+        entrypoint: Sequence[str] | None = None,
+        cmd: Sequence[str] | None = None,
+        working_dir: str | None = None,
+    ) -> "Draft":
+        """`env` and `labels` add to what is there, and a value of None takes an entry away."""
+        changes = {
+            "Env": [f"{name}={value}" for name, value in _merged(self.config.env, env).items()]
+            if env
+            else None,
+            "Labels": _merged(self.config.labels, labels) if labels else None,
+            "User": user,
+            "Entrypoint": entrypoint,
+            "Cmd": cmd,
+            "WorkingDir": working_dir,
+        }
+        config = json.loads(self.raw_config)
+        config["config"] = (config.get("config") or {}) | {
+            key: value for key, value in changes.items() if value is not None
+        }
+        return replace(self, raw_config=encoded(config))
+
+    def with_annotations(self, annotations: Mapping[str, str]) -> "Draft":
+        return replace(self, annotations={**self.annotations, **annotations})
+
+    @cached_property
+    def config(self) -> Config:
+        return Config.parse(self.raw_config)
+
+    @property
+    def digest(self) -> str:
+        return self.bundle().digest
+
+    def bundle(self) -> Bundle:
+        config = Blob.of(self.raw_config, OCI_CONFIG)
+        bundle = manifest_of(config, self.layers, annotations=dict(self.annotations))
+        return replace(bundle, descriptor=replace(bundle.descriptor, platform=self.config.platform))
+
+    def image(self, name: str | None = None) -> StoredImage:
+        """The image as it will be, so that it can be checked before it is written."""
+        bundle = self.bundle()
+        layers = tuple(layer.descriptor for layer in self.layers)
+        return StoredImage(name, bundle.raw, self.config, layers, Gathered(bundle.blobs))
+
+
+def _merged(old: Mapping[str, str], changes: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in {**old, **changes}.items() if value is not None}
+
+
+def _history_of(steps: Sequence[Any], layers: int) -> list[Any]:
+    """One step for each of the lowest layers, and every step that changed only settings."""
+    kept = []
+    for step in steps:
+        if step.get("empty_layer"):
+            kept.append(step)
+        elif layers:
+            kept.append(step)
+            layers -= 1
+    return kept + [{"created": _EPOCH}] * layers
