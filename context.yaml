@@ -34,7 +34,7 @@ matrix:
 components:
   vllm: {key: vllm_ref, packages: ["pypi:vllm"]}
   vllm-omni: {key: vllm_omni_ref, packages: ["pypi:vllm-omni"]}
-  sglang: {key: sglang_ref, packages: ["pypi:sglang"]}
+  sglang: {key: sglang_ref, packages: ["pypi:sglang", "pypi:sglang-cpu"]}
   trtllm: {key: trtllm_ref, packages: ["pypi:tensorrt-llm"]}
   ai-dynamo: {key: dynamo_version, packages: ["pypi:ai-dynamo", "pypi:ai-dynamo-runtime"]}
   transformers: {key: transformers_version, packages: ["pypi:transformers"]}
@@ -54,6 +54,8 @@ shared:
   # Source builds. Point an address at a mirror where GitHub is out of reach.
   nixl_ucx_ref: v1.22.0
   nixl_ucx_repo: https://github.com/openucx/ucx.git
+  nixl_ucx_gpunetio_repo: https://github.com/NVIDIA-DOCA/gpunetio.git # a submodule of UCX, for CUDA
+  ucx_prefix: /usr/local/ucx
   nixl_repo: https://github.com/ai-dynamo/nixl.git
   nixl_wheel: nixl-cu13
   nixl_prefix: /opt/nvidia/nvda_nixl
@@ -62,15 +64,20 @@ shared:
   nixl_libfabric_ref: v2.6.0 # not past the EFA installer's own libfabric, which NIXL may run against
   nixl_libfabric_repo: https://github.com/ofiwg/libfabric.git
   build_requirements: [meson, meson-python, ninja, numpy, patchelf, pybind11, pyyaml, setuptools, tomlkit]
-  rdma_packages: [ibverbs-providers, ibverbs-utils, libibumad3, libibverbs1, libnuma1, librdmacm1, rdma-core]
+  rdma_packages: [ibverbs-providers, ibverbs-utils, libibumad3, libibverbs1, libnuma1, librdmacm1t64|librdmacm1, rdma-core]
 
-  # Downloads. Each is checked where nats_sha256, etcd_sha256 or efa_sha256 is set.
+  # Downloads. `pinwright lock` records their checksums.
   nats_version: v2.14.8
   nats_url: https://github.com/nats-io/nats-server/releases/download
   etcd_version: v3.5.35
   etcd_url: https://github.com/etcd-io/etcd/releases/download
   efa_version: 1.51.0
   efa_url: https://efa-installer.amazonaws.com
+  rust_version: 1.96.1 # as in Dynamo's rust-toolchain.toml
+  rust_url: https://static.rust-lang.org/dist
+
+  # What a maturin project in serving_sources is compiled with, beside Rust.
+  serving_build_packages: [build-essential, cmake, libclang-dev, pkg-config, protobuf-compiler, python3-dev]
 
   # Without a lock, an install on a vendor's image may not move these.
   protected_packages: [
@@ -117,8 +124,8 @@ shared:
   dev: &dev
     dev_requirements: [maturin, pytest, pytest-asyncio, pytest-timeout]
     dev_apt_packages: [
-      build-essential, cargo, clang, cmake, curl, gdb, git, less, pkg-config, protobuf-compiler,
-      python3-dev, rustc, strace,
+      build-essential, clang, cmake, curl, gdb, git, less, libclang-dev, pkg-config, protobuf-compiler,
+      python3-dev, strace,
     ]
   local-dev: *dev
 
@@ -131,6 +138,7 @@ vllm:
   runtime_image_tag: v0.32.0
   # No ai-dynamo release supports this vLLM yet. With dynamo_version set, its extra must agree with vllm_ref.
   extras: ["ai-dynamo[vllm]"]
+  engine_apt_packages: &for_dynamo [libjemalloc2, libturbojpeg|libturbojpeg0] # Dynamo's workers load them
   replaceable_packages: [accelerate, safetensors] # vllm-omni needs its own versions of these
   omit:
     - &opencv {requirement: opencv-python, reason: It would overwrite cv2 of opencv-python-headless and needs X11.}
@@ -155,8 +163,7 @@ vllm:
     venv: /opt/venv
     omit:
       - *opencv
-      - {requirement: triton, reason: It would overwrite the files of triton-xpu.}
-    xpu_index_url: https://download.pytorch.org/whl/xpu
+      - {requirement: triton, reason: NVIDIA's would overwrite triton-xpu. The vendor's shim of that name stays.}
     # Without a version, an override keeps the one that the vendor installed.
     override:
       - {requirement: oneccl, reason: The image ships another release than its torch declares.}
@@ -176,6 +183,7 @@ vllm:
     nats_version: null
     etcd_version: null
     purge_packages: null
+    engine_apt_packages: null
     apt_packages: [gcc, libc6-dev, libgomp1, libnuma1, python3-dev] # Triton compiles kernels at run time
   wheel_builder:
     omit: *no_torch
@@ -197,6 +205,7 @@ sglang:
   sglang_ref: v0.5.23
   runtime_image: lmsysorg/sglang
   extras: ["ai-dynamo[sglang]"]
+  engine_apt_packages: *for_dynamo
   cuda13.0:
     runtime_image_tag: v0.5.23-cu130-runtime
     nixl_ucx_ref: null # the runtime keeps the vendor's NIXL and UCX
@@ -213,9 +222,8 @@ sglang:
     runtime_image_tag: v0.5.23-xeon
     nixl_ref: v1.5.0
     nixl_ucx_ref: v1.23.0-rc1
-    runtime: # Ubuntu 26.04
+    runtime:
       venv: /opt/.venv
-      rdma_packages: [ibverbs-providers, ibverbs-utils, libibumad3, libibverbs1, libnuma1, librdmacm1t64, rdma-core]
   wheel_builder:
     runtime_image: null
     sglang_ref: null
@@ -233,7 +241,15 @@ trtllm:
   venv: /opt/dynamo/venv
   venv_sees_system: true
   nixl_ucx_ref: null # the runtime keeps the vendor's NIXL and UCX
-  efa: # the vendor's NIXL has no LIBFABRIC plugin
+  # Ranks on other nodes start through sshd.
+  engine_apt_packages: [libjemalloc2, libturbojpeg|libturbojpeg0, librdmacm1t64|librdmacm1, openssh-server, rdma-core]
+  amd64:
+    mpi_prefix: /opt/hpcx/ompi4 # workers do not start on the vendor's default, Open MPI 5
+  arm64:
+    mpi_prefix: /opt/hpcx/ompi5 # the vendor's torch needs a symbol that its Open MPI 4 lacks
+  efa: # the vendor's NIXL has no LIBFABRIC plugin, and its UCX and NIXL keep their folders
+    ucx_prefix: /opt/efa/ucx
+    nixl_prefix: /opt/efa/nixl
     source_builds: [ucx, nixl]
     nixl_ref: v1.5.2
     nixl_ucx_ref: v1.22.0

@@ -99,7 +99,7 @@ def test_a_digest_and_a_checksum_reach_the_dockerfile(shipped):
     project = Project(shipped).with_overrides({"efa_sha256": checksum})
     text = project.dockerfile(project.context.variant("triton-*-amd64-efa"))
     assert f"RUNTIME_IMAGE_TAG=26.09-py3@{digest}" in text
-    assert f". {checksum}" in text
+    assert f"/tmp/efa {checksum}" in text
     retagged = project.with_overrides({"runtime_image_tag": "other"})
     assert digest not in retagged.dockerfile(retagged.context.variant("triton-*-amd64-efa"))
 

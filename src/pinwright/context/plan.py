@@ -8,8 +8,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from pinwright.common.errors import PinwrightError, did_you_mean
+from pinwright.common.redaction import without_credentials
 from pinwright.common.yamlsource import text_of, texts_of
 from pinwright.context.pins import Pin
+from pinwright.context.serving import ServingSource, serving_sources, workspace_folders
 from pinwright.context.variant import Variant
 
 
@@ -53,6 +55,8 @@ class InstallPlan:
     omit: tuple[Wanted, ...]
     override: tuple[Wanted, ...]
     overlaps: tuple[Overlap, ...]
+    serving_sources: tuple[ServingSource, ...] = ()
+    workspace_folders: tuple[str, ...] = ()
 
 
 def install_plan(variant: Variant) -> InstallPlan:
@@ -62,6 +66,8 @@ def install_plan(variant: Variant) -> InstallPlan:
     if on_vendor_image and "vendor_ships" not in variant.definitions and variant.framework in variant.pins:
         vendor_ships = (variant.framework,)
     extras = {wanted.name: wanted.extras for wanted in listed_requirements(variant, "extras")}
+    sources = serving_sources(variant)
+    own = {source.name for source in sources}
     requirements: list[Wanted] = []
     constraints: list[Wanted] = []
     for name, pin in variant.pins.items():
@@ -70,8 +76,18 @@ def install_plan(variant: Variant) -> InstallPlan:
         for index, package in enumerate(pin.component.python_packages):
             specifier = str(pin.specifier or f"=={pin.text}")
             wanted = Wanted(package, specifier, pin.definition.origin, extras.get(package, ()), pin=pin)
-            (constraints if index else requirements).append(wanted)
+            if package not in own:
+                (constraints if index else requirements).append(wanted)
     requirements += listed_requirements(variant, "requirements")
+    omit = _breaks(variant, "omit")
+    override = _breaks(variant, "override")
+    # What the source trees need is asked for in their place, and the index's copies of the trees stay out.
+    settled = own | {wanted.name for wanted in (*omit, *override) if wanted in omit or not wanted.specifier}
+    replaced = {wanted.name: wanted for wanted in override}
+    for source in sources:
+        declared = (_declared(text, source, variant) for text in source.requires(extras.get(source.name, ())))
+        requirements += [replaced.get(each.name, each) for each in declared if each.name not in settled]
+        omit += (Wanted(source.name, "", source.origin, reason="It is built from serving_sources."),)
     extras |= {wanted.name: wanted.extras for wanted in requirements if wanted.extras}
     return InstallPlan(
         on_vendor_image=on_vendor_image,
@@ -80,9 +96,11 @@ def install_plan(variant: Variant) -> InstallPlan:
         requirements=tuple(requirements),
         constraints=tuple(constraints),
         extras=extras,
-        omit=_breaks(variant, "omit"),
-        override=_breaks(variant, "override"),
+        omit=omit,
+        override=override,
         overlaps=_overlaps(variant),
+        serving_sources=sources,
+        workspace_folders=workspace_folders(variant),
     )
 
 
@@ -134,9 +152,19 @@ def _wanted(text: str, variant: Variant, line: int, reason: str = "") -> Wanted:
     try:
         name, specifier, extras, marker = _parts(text)
     except InvalidRequirement as error:
-        message = f"{text!r} is not a requirement such as name[extra]>=1.0: {str(error).splitlines()[0]}."
+        cause = str(error).splitlines()[0]
+        message = f"{without_credentials(text)!r} is not a requirement such as name[extra]>=1.0: {cause}."
         raise PinwrightError(message, variant.path, line) from error
     return Wanted(name, specifier, f"context.yaml:{line}", extras, marker, reason=reason)
+
+
+def _declared(text: str, source: ServingSource, variant: Variant) -> Wanted:
+    try:
+        name, specifier, extras, marker = _parts(text)
+    except InvalidRequirement as error:
+        message = f"{without_credentials(text)!r} cannot be locked: {str(error).splitlines()[0]}."
+        raise PinwrightError(message, variant.path.parent / source.origin) from error
+    return Wanted(name, specifier, source.origin, extras, marker)
 
 
 @cache

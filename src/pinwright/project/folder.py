@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING
 from pinwright.common.errors import PinwrightError, did_you_mean
 from pinwright.context import CONTEXT_FILE, Context, Variant, find_root, load_context
 from pinwright.context.keys import KEYS
+from pinwright.project.baseline_manifest import Manifest
+from pinwright.project.captured import on_captured_images, own_manifest
 from pinwright.project.lock_file import Lock, read_locks
+from pinwright.project.source_lock import SourceLock, read_source_lock
 
 if TYPE_CHECKING:
     from pinwright.render import Renderer
@@ -66,9 +69,30 @@ class Project:
         """By variant id. A lock may be stale."""
         return {name: lock for lock in read_locks(self.root) for name in lock.variants}
 
-    def dockerfile(self, variant: Variant) -> str:
-        lock = self.locks.get(variant.id)
-        return self.renderer.render(variant, lock.relative_path if lock else None)
+    @cached_property
+    def source_lock(self) -> SourceLock:
+        return read_source_lock(self.root)
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        """What `baseline capture` has recorded."""
+        return own_manifest(self.root)
+
+    def as_built(self, variant: Variant) -> Variant:
+        """With the digests of the images that were captured."""
+        return on_captured_images(variant, self.manifest)
+
+    def dockerfile(self, variant: Variant, packages: bool = True) -> str:
+        """Without `packages`, it leaves out the lock, the serving wheels and all that moves with them."""
+        if not packages and not self.renderer.can_omit_packages:
+            message = (
+                "no template reads `pinwright.packages`, so there is no image to assemble on. "
+                "Build with --no-assemble, or take newer templates from `pinwright init`."
+            )
+            raise PinwrightError(message, self.root / "templates")
+        lock = self.locks[variant.id].relative_path if variant.id in self.locks else None
+        sources = self.source_lock.for_variant(variant)
+        return self.renderer.render(self.as_built(variant), lock, sources, packages)
 
     def multi_platform_dockerfile(self, variants: Sequence[Variant]) -> str:
         """For variants that differ in architecture alone."""

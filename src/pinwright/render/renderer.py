@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from types import CodeType
 from typing import Any, ClassVar
@@ -11,11 +12,13 @@ import jinja2
 from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from pinwright.common.devices import DEVICES, Device
 from pinwright.common.errors import PinwrightError, did_you_mean
 from pinwright.common.files import MIB, read_text
 from pinwright.context import Definition, Variant
 from pinwright.context.plan import InstallPlan, install_plan
 from pinwright.context.variant import ImageName
+from pinwright.render.sources import PlainSources, Sources
 from pinwright.render.values import guarded, is_none, printed, quote, quote_all
 
 TEMPLATES = "templates"
@@ -31,6 +34,9 @@ class _Facts:
     plan: InstallPlan
     images: list[ImageName]
     lock: str | None
+    packages: bool  # False where the locked packages are assembled on top afterwards
+    sources: PlainSources
+    device_template: str
 
 
 class _Loader(jinja2.BaseLoader):
@@ -90,14 +96,21 @@ class Renderer:
         self._jinja.tests["none"] = is_none
         self._guarded: dict[int, tuple[Definition, object]] = {}
 
-    def render(self, variant: Variant, lock: str | None = None) -> str:
+    def render(
+        self, variant: Variant, lock: str | None = None, sources: Sources | None = None, packages: bool = True
+    ) -> str:
         """`lock` is the path of the variant's lock, relative to the root."""
         if ENTRY not in self._loader.paths:
             message = (
                 "is missing, so there is nothing to render. `pinwright init DIR` writes templates to copy."
             )
             raise PinwrightError(message, self._folder / ENTRY)
-        names = self._names(variant, lock)
+        device = DEVICES.get(variant.device_kind) or Device(variant.device_kind, variant.device_kind)
+        plan = install_plan(variant)
+        facts = _Facts(
+            variant.id, plan, variant.images, lock, packages, PlainSources(sources), device.template
+        )
+        names = self._names(variant, facts)
         self._jinja.requested = set()
         try:
             return self._jinja.get_template(ENTRY).render(names)
@@ -111,6 +124,11 @@ class Renderer:
         """The names of the templates that the latest render asked for, missing ones too."""
         return self._jinja.requested
 
+    @cached_property
+    def can_omit_packages(self) -> bool:
+        sources = (self._loader.get_source(self._jinja, name)[0] for name in self._loader.paths)
+        return any("pinwright.packages" in source for source in sources)
+
     def names_read(self) -> set[str]:
         """Every name that some template reads, whichever variant it serves."""
         names: set[str] = set()
@@ -123,7 +141,7 @@ class Renderer:
             names.update(name.name for name in tree.find_all(nodes.Name) if name.ctx == "load")
         return names
 
-    def _names(self, variant: Variant, lock: str | None) -> dict[str, object]:
+    def _names(self, variant: Variant, facts: _Facts) -> dict[str, object]:
         values = {key: self._value(variant, key, found) for key, found in variant.definitions.items()}
         return {
             **values,
@@ -135,7 +153,7 @@ class Renderer:
             "arch": variant.arch,
             "efa": variant.efa,
             "pins": {name: values[pin.component.key] for name, pin in variant.pins.items()},
-            "pinwright": _Facts(variant.id, install_plan(variant), variant.images, lock),
+            "pinwright": facts,
         }
 
     def _value(self, variant: Variant, key: str, found: Definition) -> object:

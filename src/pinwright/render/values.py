@@ -64,6 +64,11 @@ def guarded(value: Value, variant: Variant, key: str) -> object:
     return value
 
 
+def plain(value: object) -> str:
+    """The text itself, for a look-up. It must not be printed."""
+    return value._text if isinstance(value, ActiveText) else str(value)
+
+
 def printed(value: object) -> object:
     return str(value).lower() if isinstance(value, bool) else value
 
@@ -75,16 +80,20 @@ def quote(value: object) -> str:
 
 def quote_all(values: Iterable[object], prefix: str = "") -> list[str]:
     """Quoted words, each behind `prefix`, packed into lines."""
-    if isinstance(values, str | bool | ActiveText):
-        raise TypeError("a key that this line reads must be a list, such as [a, b]")
     lines: list[str] = []
-    for value in values:
+    for value in as_list(values):
         word = prefix + quote(value)
         if lines and len(lines[-1]) + len(word) < _LINE_WIDTH:
             lines[-1] += f" {word}"
         else:
             lines.append(word)
     return lines
+
+
+def as_list(values: Iterable[object]) -> Iterable[object]:
+    if isinstance(values, str | bool | ActiveText):
+        raise TypeError("a key that this line reads must be a list, such as [a, b]")
+    return values
 
 
 def is_none(value: object) -> bool:
