@@ -45,6 +45,9 @@ class Storage:
     def chunks(self, *arguments: str) -> Generator[bytes, None, None]:
         return process.chunks_of([self.program, *self.flags, *arguments], _WITHOUT_LOGINS)
 
+    def run(self, *arguments: str, folder: Path | None = None) -> None:
+        process.output_of([self.program, *self.flags, *arguments], folder=folder, environment=_WITHOUT_LOGINS)
+
     def output(self, *arguments: str) -> bytes:
         return collect(self.chunks(*arguments))
 

@@ -121,13 +121,15 @@ class StorageDestination(EngineDestination):
         super().__init__(text)
         self._storage, name = Storage.at(location)
         self._name = engine_name(name)
-        self._passing_name = f"localhost/pinwright-loading:{secrets.token_hex(6)}"  # a pull must give one
+        # A pull always gives a name: the layout's folder in older engines, its entry's in newer ones.
+        self._layout = f"pinwright-loading-{secrets.token_hex(6)}"
+        self._passing_name = f"localhost/{self._layout}:latest"
 
     def store(self, bundle: Bundle) -> None:
         self._require_one_platform(bundle)
         self.image_id = bundle.blobs[0].digest
         with tempfile.TemporaryDirectory(prefix="pinwright-layout-") as root:
-            folder = BlobFolder(Path(root))
+            folder = BlobFolder(Path(root, self._layout))
             elsewhere = _link_layout(bundle, folder, self._passing_name)
             if elsewhere:
                 with suppress(PinwrightError):  # it works where the store has all of those
@@ -139,13 +141,13 @@ class StorageDestination(EngineDestination):
                 self._transfer(elsewhere, bundle, fetch)
             return self._pull(root)
 
-    def _pull(self, layout: str) -> None:
+    def _pull(self, parent: str) -> None:
         say(f"Loading {self}.")
-        self._storage.output("pull", "--quiet", f"oci:{layout}:{self._passing_name}")
+        self._storage.run("pull", "--quiet", f"oci:{self._layout}", folder=Path(parent))
 
     def tag(self, bundle: Bundle) -> None:
-        self._storage.output("tag", self.image_id.partition(":")[2], str(self._name))
-        self._storage.output("rmi", self._passing_name)
+        self._storage.run("tag", self.image_id.partition(":")[2], str(self._name))
+        self._storage.run("rmi", self._passing_name)
 
 
 def _link_layout(bundle: Bundle, folder: BlobFolder, name: str) -> list[Blob]:
