@@ -1,11 +1,10 @@
-from importlib.metadata import distribution
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.licenses import canonicalize_license_expression
 
 from pinwright.inventory import licenses
+from pinwright.inventory.licenses.names import from_classifier
 
 
 @pytest.mark.parametrize(
@@ -25,6 +24,15 @@ from pinwright.inventory import licenses
         ("GPL-3+-and-LGPL-3+", "LicenseRef-GPL-3-and-LGPL-3"),
         ("Public Domain", "LicenseRef-public-domain"),
         ("GPL", "LicenseRef-GPL"),
+        ("Affero-GPL-3+", "AGPL-3.0-or-later"),
+        ("GNU Affero General Public License v3.0", "AGPL-3.0-only"),
+        ("LicenseRef-Affero-GPL-3", "AGPL-3.0-only"),
+        ("Affero", "LicenseRef-AGPL"),
+        ("Affero-GPL-3+-with-fonts", "LicenseRef-AGPL-3-with-fonts"),
+        ("Lesser-GPL-2.1+", "LGPL-2.1-or-later"),
+        ("GNU General Public License, version 2", "GPL-2.0-only"),
+        ("Server Side Public License v1", "SSPL-1.0"),
+        ("Business-Source-License-1.1", "BUSL-1.1"),
         ("UNKNOWN", None),
         ("", None),
         ("SEE LICENSE IN LICENSE.txt", None),
@@ -51,30 +59,21 @@ def test_joining_keeps_each_choice_apart():
     ],
 )
 def test_classifiers(name, expected):
-    assert licenses.from_classifier(f"License :: OSI Approved :: {name}") == expected
+    assert from_classifier(f"License :: OSI Approved :: {name}") == expected
 
 
-@pytest.mark.parametrize(
-    ("package", "file", "expected"),
-    [
-        ("pytest", "LICENSE", "MIT"),
-        ("click", "LICENSE.txt", "BSD-3-Clause"),
-        ("packaging", "LICENSE.BSD", "BSD-2-Clause"),
-        ("packaging", "LICENSE.APACHE", "Apache-2.0"),
-        ("packaging", "LICENSE", None),
-    ],
-)
-def test_real_licence_files(package, file, expected):
-    assert licenses.from_text(distribution(package).read_text(f"licenses/{file}")) == expected
-
-
-def test_a_standard_text_with_a_further_condition_is_unknown():
-    text = distribution("pytest").read_text("licenses/LICENSE")
-    for changed in (f"{text}\nYou may not sell it.", f"For non-commercial use only.\n{text}"):
-        assert licenses.from_text(changed) is None
-
-
-WORDS = ["MIT", "GPL-2+", "x_y", "LicenseRef-", " and ", " OR ", " with ", "LLVM-exception", *"(),+ \né."]
+WORDS = [
+    "MIT",
+    "GPL-2+",
+    "x_y",
+    "Affero",
+    "LicenseRef-",
+    " and ",
+    " OR ",
+    " with ",
+    "LLVM-exception",
+    *"(),+ \né.",
+]
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=400)

@@ -1,34 +1,101 @@
-"""A Python distribution's licence, from the most exact statement that it makes."""
+"""A Python distribution's licence, from all the statements that it makes."""
 
+import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from email.message import Message
 
-from pinwright.inventory import licenses
+from pinwright.inventory.licenses import all_of, normalise
+from pinwright.inventory.licenses.evidence import Reading, Statement, weigh
+from pinwright.inventory.licenses.expressions import identifiers
+from pinwright.inventory.licenses.names import COMMONS_CLAUSE, families, from_classifier, is_exact
+from pinwright.inventory.licenses.texts import (
+    UNRECOGNISED_TERMS,
+    USE_RESTRICTION,
+    added_restriction,
+    has_commons_clause,
+    recognise,
+)
 
 _NOT_A_LICENSE = re.compile(r"(?i)(?:notice|authors)[^/]*$")
+_OTHERS_LICENSE = re.compile(r"(?i)(?:third|3rd|bundled|vendor)[^/]*$")
+_FIELD = "the License field"
+_LONGEST_OWN_TEXT = 40_000  # characters. The GPL has 35,000; a longer file collects others' licences
+_TITLE_LENGTH = 200
+
+
+def read_license(metadata: Message, texts: Mapping[str, str]) -> Reading:
+    """`texts` are the licence files in the distribution's metadata folder, by path."""
+    field = metadata.get("License", "").strip()
+    bodies = {_FIELD: field} if "\n" in field else {}
+    bodies |= {path: texts[path] for path in texts if not _NOT_A_LICENSE.search(path)}
+    own = _own_texts(bodies)
+    statements = _in_metadata(metadata, field)
+    if not statements:
+        return Reading(_in_texts(bodies))
+    statements[0] = statements[0]._replace(license=_made_exact(statements[0].license, own))
+    return weigh([*statements, *_objections(statements[0].license, own)])
+
+
+def _in_metadata(metadata: Message, field: str) -> list[Statement]:
+    """The most exact first: the expression, a name that SPDX lists, the classifiers, any other name."""
+    expression, named = normalise(metadata.get("License-Expression", "")), normalise(field)
+    lines = [line for line in metadata.get_all("Classifier", []) if line.startswith("License ::")]
+    classified = all_of(map(from_classifier, lines))
+    if classified == "LicenseRef-Other-Proprietary" and "LicenseRef-" in (expression or named or ""):
+        classified = None  # it says only that SPDX does not list the licence, as the name does
+    is_spdx = named and named.count("LicenseRef-") <= field.count("LicenseRef-")
+    older = [(_FIELD, named), ("a classifier", classified)]
+    ordered = [("License-Expression", expression), *(older if is_spdx else reversed(older))]
+    return [Statement(source, license) for source, license in ordered if license]
+
+
+def _own_texts(bodies: Mapping[str, str]) -> dict[str, str]:
+    """Without those of bundled code, which lie deeper or are named so."""
+    paths = [path for path in bodies if path != _FIELD and not _OTHERS_LICENSE.search(path)]
+    depth = min((path.count("/") for path in paths), default=0)
+    own = {posixpath.basename(path): bodies[path] for path in paths if path.count("/") == depth}
+    return {_FIELD: bodies[_FIELD], **own} if _FIELD in bodies else own
+
+
+def _in_texts(bodies: Mapping[str, str]) -> str | None:
+    found = [recognise(text) for text in bodies.values()]
+    if not any(each.terms for each in found) or any(each.is_doubtful for each in found):
+        return None
+    return all_of(name for each in found for name in each.terms or [UNRECOGNISED_TERMS])
+
+
+def _made_exact(expression: str, own: Mapping[str, str]) -> str:
+    """`BSD` does not say which one, but the text does."""
+
+    def exact(vague: re.Match[str]) -> str:
+        quoted = (name for text in own.values() for name in recognise(text[:_LONGEST_OWN_TEXT]).licenses)
+        return next((name for name in quoted if families(name) == families(vague[0])), vague[0])
+
+    return all_of([re.sub(r"LicenseRef-\S*[^\s)]", exact, expression)]) or expression
+
+
+def _objections(stated: str, own: Mapping[str, str]) -> Iterator[Statement]:
+    """What the distribution's own licence files say against its metadata."""
+    is_standard = any(map(is_exact, identifiers(stated)))
+    for name, text in own.items():
+        if has_commons_clause(text):
+            yield Statement(name, COMMONS_CLAUSE)
+        elif is_standard and (words := added_restriction(text[:_LONGEST_OWN_TEXT])):
+            yield Statement(f'{name}, with the words "{words}",', USE_RESTRICTION)
+        if not _is_titled(text, stated):
+            found = recognise(text[:_LONGEST_OWN_TEXT]).licenses[:1]
+            # The LGPL is written as an addition to the GPL, so the two texts go together.
+            yield from (
+                Statement(name, each) for each in found if not ("LGPL" in stated and each.startswith("GPL"))
+            )
+
+
+def _is_titled(text: str, stated: str) -> bool:
+    """Most files open with the name of the stated licence, which spares their recognition."""
+    title = re.findall("[a-z]+", text.lstrip()[:_TITLE_LENGTH].partition("\n")[0].lower())
+    return any(families(name).intersection(title) for name in identifiers(stated))
 
 
 def declared_license(metadata: Message, texts: Mapping[str, str]) -> str | None:
-    if expression := licenses.normalise(metadata.get("License-Expression", "")):
-        return expression
-    field = metadata.get("License", "").strip()
-    named = licenses.normalise(field)
-    if named and named.count("LicenseRef-") <= field.count("LicenseRef-"):
-        return named
-    classifiers = [line for line in metadata.get_all("Classifier", []) if line.startswith("License ::")]
-    classified = set(filter(None, map(licenses.from_classifier, classifiers)))
-    bodies = [field] if "\n" in field else []
-    bodies += [texts[path] for path in texts if not _NOT_A_LICENSE.search(path)]
-    if "LicenseRef-BSD" in (named, *classified):  # it does not say which, but the text does
-        kinds = (licenses.from_text(body, opening_only=True) or "" for body in bodies)
-        if exact := next((kind for kind in kinds if kind.startswith("BSD-")), None):
-            classified = classified - {"LicenseRef-BSD"} | {exact}
-    if classified and not any(name.startswith("LicenseRef-") for name in classified):
-        return licenses.all_of(classified)
-    recognised = [licenses.from_text(body) for body in bodies]
-    if not classified and recognised and all(recognised):
-        return licenses.all_of(recognised)
-    if named and classified <= {"LicenseRef-Other-Proprietary"}:
-        return named
-    return licenses.all_of(classified)
+    return read_license(metadata, texts).license

@@ -1,0 +1,7 @@
+"""Licence names and texts as SPDX expressions. None means unknown, and nothing is guessed."""
+
+from pinwright.inventory.licenses.expressions import all_of
+from pinwright.inventory.licenses.names import normalise
+from pinwright.inventory.licenses.texts import from_text
+
+__all__ = ["all_of", "from_text", "normalise"]
