@@ -5,10 +5,12 @@ import shutil
 import subprocess
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
+from support import dynamo
 from support.images import SITE, debian, dist_info, nixl_wheel, ucx, write_layout
 
 from pinwright.common.errors import PinwrightError
@@ -24,7 +26,7 @@ BASE = {
     **debian({"libc6": "2.36-9", "perl": "5.36"}, licenses={"perl": "GPL-1+ or Artistic, and odd_one"}),
     **dist_info("torch", "1"),
     "etc/debian_version": "12.0",
-    "lib/apk/db/installed": "",
+    "lib/rpm/Packages": "",
 }
 OURS = {
     f"{SITE}/.wh.torch-1.dist-info": "",
@@ -74,14 +76,16 @@ def read(tmp_path):
 def assert_valid(text):
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
     document = json.loads(text)
-    references = [component["bom-ref"] for component in document["components"]]
+    references = [
+        component["bom-ref"] for component in (document["metadata"]["component"], *document["components"])
+    ]
     edges = {
         ref
         for entry in document.get("dependencies", ())
         for ref in (entry["ref"], *entry.get("dependsOn", ()))
     }
     assert len(references) == len(set(references))
-    assert edges <= set(references)
+    assert edges == set(references)
 
 
 def test_it_is_valid_and_reads_back_equal_however_it_is_saved(inventory, read):
@@ -110,10 +114,13 @@ def test_the_graph_has_entries_only_where_dependencies_are_known(inventory):
     document = json.loads(write_sbom(inventory))
     names = {component["bom-ref"]: component["name"] for component in document["components"]}
     graph = {
-        names[entry["ref"]]: sorted(map(names.get, entry.get("dependsOn", ())))
+        names.get(entry["ref"], "the image"): sorted(map(names.get, entry.get("dependsOn", ())))
         for entry in document["dependencies"]
     }
+    top = ["aio", "debian", "ucx", "ucx", "vllm", "wheel", "wheel"]
     assert graph == {
+        "the image": top,
+        "debian": ["libc6", "perl"],
         "vllm": ["nixl", "torch"],
         "nixl": ["nixl-cu13"],
         "nixl-cu13": [],
@@ -175,14 +182,68 @@ def test_we_read_theirs_and_agree(tmp_path, program, read, tool):
     )
 
 
-def test_dynamos_baselines(dynamo_data, read):
-    release = read_sbom(dynamo_data / "release@36d6146d-amd64.cdx.json")
+def test_a_cycle_of_dependencies_hangs_from_the_root():
+    cycle = (Package("pypi", "a", "1", requires=("b",)), Package("pypi", "b", "1", requires=("a",)))
+    root = json.loads(write_sbom(Inventory(ImageInfo("x"), cycle)))["dependencies"][0]
+    assert (root["ref"], len(root["dependsOn"])) == ("image", 1)
+
+
+def test_a_licence_that_older_validators_lack_goes_out_as_an_expression():
+    packages = (Package("pypi", "a", "1", license="MIT"), Package("pypi", "b", "1", license="SMAIL-GPL"))
+    components = json.loads(write_sbom(Inventory(ImageInfo("x"), packages)))["components"]
+    assert [each["licenses"] for each in components] == [
+        [{"license": {"id": "MIT"}}],
+        [{"expression": "SMAIL-GPL"}],
+    ]
+
+
+def test_an_sbom_by_the_first_release_opens_whole(read):
+    old = read_sbom(Path(__file__).with_name("format-1.cdx.json"))
+    assert all([old.gaps, old.clashes, old.displaced, old.python, old.image.os, old.image.base_layers])
+    found = {(package.key, package.version, package.presence) for package in old.packages}
+    assert {("pypi:torch", "2+cpu", "installed"), ("native:ucx", "1.23.0", "bundled")} < found
+    assert len(old.packages) == 11
+    assert read(write_sbom(old)) == old
+
+
+def test_baselines_in_syfts_format(read):
+    release = read_sbom(dynamo.TRTLLM_SBOM)
     counts = Counter(package.ecosystem for package in release.packages)
-    assert (counts["pypi"], counts["deb"], counts["golang"], release.foreign_tool) == (376, 511, 289, "syft")
-    distroless = read_sbom(dynamo_data / "python@043085f9-amd64.cdx.json")
+    assert (counts["pypi"], counts["deb"], counts["golang"], release.foreign_tool) == (3, 2, 1, "syft")
+    assert read(write_sbom(release)) == release
+    distroless = read_sbom(dynamo.DISTROLESS_SBOM)
     assert distroless.packages[0].license == "GPL-2.0-or-later AND LicenseRef-GPL AND LicenseRef-verbatim"
     assert_valid(write_sbom(distroless))
-    assert read(write_sbom(release)) == release
+
+
+def test_dynamos_real_baselines(dynamo_data):
+    release = read_sbom(dynamo_data / "release@36d6146d-amd64.cdx.json")
+    counts = Counter(package.ecosystem for package in release.packages)
+    assert (counts["pypi"], counts["deb"], counts["golang"]) == (376, 511, 289)
+    assert (release.image.platform, release.gaps) == ("linux/amd64", ())
+
+
+def foreign(*packages):
+    components = [{"name": name, "version": version, "purl": purl} for name, version, purl in packages]
+    return json.dumps({"bomFormat": "CycloneDX", "specVersion": "1.6", "components": components})
+
+
+def test_another_tools_sbom_tells_its_platform_by_its_packages(tmp_path, read):
+    packages = [(name, "1", f"pkg:rpm/x/{name}@1?arch={name}") for name in ("noarch", "aarch64")]
+    assert read(foreign(*packages[:1])).image.platform is None
+    assert read(foreign(*packages)).image.platform == "linux/arm64"
+    with pytest.raises(PinwrightError, match="no linux/amd64 image"):
+        load_inventory(str(tmp_path / "read.json"), "linux/amd64")
+
+
+def test_a_field_that_contradicts_its_purl_is_not_believed(read):
+    for purl in ("pkg:pypi/vllm@0.1", "pkg:pypi/other@0.32.0"):
+        with pytest.raises(PinwrightError, match="says otherwise"):
+            read(foreign(("vllm", "0.32.0", purl)))
+    doubted = read(foreign(("zlib", "2", "pkg:deb/debian/zlib@1")))
+    assert (doubted.packages[0].version, len(doubted.gaps)) == (None, 1)
+    spellings = [("A_b", "1.0", "pkg:pypi/a-b@1.0.0"), ("z", "1:2-3", "pkg:rpm/x/z@2-3?epoch=1")]
+    assert not read(foreign(*spellings, ("stdlib", "go1.24.1", "pkg:golang/stdlib@v1.24.1"))).gaps
 
 
 def test_cyclonedx_1_4_with_nested_components(read):

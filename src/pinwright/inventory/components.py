@@ -28,6 +28,16 @@ def objects_at(node: dict[str, Any], key: str) -> list[dict[str, Any]]:
     return found
 
 
+def properties_of(holder: dict[str, Any], prefix: str) -> dict[str, list[str]]:
+    """The values of the properties whose names start with `prefix`, by the rest of the name."""
+    values: dict[str, list[str]] = {}
+    for entry in objects_at(holder, "properties"):
+        name, value = text_at(entry, "name") or "", text_at(entry, "value")
+        if name.startswith(prefix) and value:
+            values.setdefault(name.removeprefix(prefix), []).append(value)
+    return values
+
+
 def all_components(parent: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for component in objects_at(parent, "components"):
         yield component

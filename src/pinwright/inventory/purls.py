@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from packageurl import PackageURL
 
-from pinwright.inventory.model import ImageInfo, Package
+from pinwright.common.ecosystems import ecosystem_named
+from pinwright.inventory.model import ImageInfo, Package, Presence
 
 _SOURCE_RPM = re.compile(r"(?P<name>.+)-(?P<version>[^-]+-[^-]+)\.(?:no)?src\.rpm")
 
@@ -37,6 +38,11 @@ def qualifiers_of(text: str | None) -> dict[str, str]:
 def image_purl(image: ImageInfo) -> str | None:
     last_segment = image.name.rpartition("/")[2].partition("@")[0].partition(":")[0]
     return purl("oci", "image" if image.name == image.digest else last_segment.lower(), image.digest)
+
+
+def is_system_package(package: Package) -> bool:
+    """Not so a library that a wheel took from the system that it was built on."""
+    return ecosystem_named(package.ecosystem).is_system and package.presence is Presence.INSTALLED
 
 
 def source_package(package: Package) -> tuple[str, str | None]:

@@ -9,7 +9,7 @@ __all__ = ["read_sbom", "write_sbom"]
 
 def write_sbom(inventory: Inventory) -> str:
     """CycloneDX 1.6: the same bytes for the same inventory."""
-    from pinwright.sbom.writer import document_text  # cyclonedx is slow to import, and reading needs none
+    from pinwright.sbom.writer import document_text
 
     return document_text(inventory)
 

@@ -8,10 +8,13 @@ from typing import Any
 
 from pinwright.inventory.graph import dependency_graph
 from pinwright.inventory.model import Inventory, Package
+from pinwright.inventory.purls import is_system_package, source_package
+from pinwright.sbom.peers import cpe_of, trivy_system_name
 from pinwright.sbom.writer import timestamp_of
 
 _UNKNOWN = "NOASSERTION"
 _IMAGE = "SPDXRef-Image"
+_SYSTEM = "SPDXRef-OperatingSystem-1"  # trivy knows the system by this prefix
 _EPOCH = "1970-01-01T00:00:00Z"
 
 
@@ -29,6 +32,11 @@ def write_spdx(inventory: Inventory) -> str:
         for package, targets in dependency_graph(inventory).items()
         for target in targets
     )
+    systems = []
+    if image.os:
+        element = _element(Package("os", trivy_system_name(image.os), image.os.version), _SYSTEM)
+        systems.append(element | {"primaryPackagePurpose": "OPERATING-SYSTEM"})
+        edges.append((_IMAGE, "CONTAINS", _SYSTEM))
     created = timestamp_of(image)
     container = _element(Package("oci", image.name, image.digest), _IMAGE)
     document = {
@@ -44,6 +52,7 @@ def write_spdx(inventory: Inventory) -> str:
         "packages": [
             container | {"primaryPackagePurpose": "CONTAINER"},
             *(_element(package, name) for package, name in ids.items()),
+            *systems,
         ],
         "hasExtractedLicensingInfos": _custom_licenses(packages),
         "relationships": [
@@ -57,12 +66,21 @@ def write_spdx(inventory: Inventory) -> str:
 
 
 def _element(package: Package, name: str) -> dict[str, Any]:
-    purl = {"referenceCategory": "PACKAGE-MANAGER", "referenceType": "purl", "referenceLocator": package.purl}
+    identifiers = (("PACKAGE-MANAGER", "purl", package.purl), ("SECURITY", "cpe23Type", cpe_of(package)))
+    references = [
+        {"referenceCategory": category, "referenceType": kind, "referenceLocator": locator}
+        for category, kind, locator in identifiers
+        if locator
+    ]
+    place = package.path and f"{package.presence} at {package.path}"
+    source = " ".join(filter(None, source_package(package)))
     optional = {
         "versionInfo": package.version,
-        "externalRefs": package.purl and [purl],
+        "externalRefs": references,
         "checksums": package.sha256 and [{"algorithm": "SHA256", "checksumValue": package.sha256}],
-        "sourceInfo": package.path and f"{package.presence} at {package.path}",
+        # trivy reads the source package from these very words.
+        "sourceInfo": f"built package from: {source}" if is_system_package(package) else place,
+        "comment": is_system_package(package) and place,
     }
     return {
         "SPDXID": name,

@@ -1,77 +1,59 @@
-"""Writes CycloneDX 1.6."""
+"""Writes CycloneDX 1.6, as plain JSON: the tests check it against the schema."""
 
 import hashlib
 import json
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
-from cyclonedx.model import HashAlgorithm, HashType
-from cyclonedx.model.bom import Bom, BomMetaData
-from cyclonedx.model.bom_ref import BomRef
-from cyclonedx.model.component import Component, ComponentType
-from cyclonedx.model.contact import OrganizationalEntity
-from cyclonedx.model.dependency import Dependency
-from cyclonedx.model.license import DisjunctiveLicense, License, LicenseExpression
-from cyclonedx.model.lifecycle import LifecyclePhase, PredefinedLifecycle
-from cyclonedx.model.tool import ToolRepository
-from cyclonedx.schema.schema import SchemaVersion1Dot6
-from cyclonedx.spdx import is_supported_id
-
 from pinwright.inventory.graph import dependency_graph
-from pinwright.inventory.model import ImageInfo, Inventory, Package
-from pinwright.inventory.purls import parse_purl, purl
+from pinwright.inventory.model import ImageInfo, Inventory, OperatingSystem, Package
+from pinwright.inventory.purls import image_purl, is_system_package, source_package
 from pinwright.sbom import properties
+from pinwright.sbom.peers import cpe_of, trivy_system_name
 
+Json = dict[str, Any]
 _HEADER = {
     "$schema": "http://cyclonedx.org/schema/bom-1.6.schema.json",
     "bomFormat": "CycloneDX",
     "specVersion": "1.6",
 }
+_IMAGE, _SYSTEM = "image", "os"
 
 
 def document_text(inventory: Inventory) -> str:
     packages = sorted(inventory.packages, key=lambda package: package.order)
     references = _references(packages)
-    reference_of = dict(zip(packages, references, strict=True))
     graph = dependency_graph(inventory)
     components = [
         _component(package, reference, package in graph)
         for package, reference in zip(packages, references, strict=True)
     ]
     if system := inventory.image.os:
-        kind = ComponentType.OPERATING_SYSTEM
-        components.append(
-            _serialised(Component(type=kind, name=system.id, version=system.version, bom_ref="os"))
-        )
-    dependencies = [
-        Dependency(BomRef(reference_of[package]), [Dependency(BomRef(reference_of[to])) for to in targets])
-        for package, targets in graph.items()
-    ]
-    # The library's outputter would give every component an empty dependency entry, which asserts that it has
-    # none, and a Bom takes seconds to keep thousands of components and properties sorted.
-    # So the parts are joined here.
-    created = timestamp_of(inventory.image)
-    document = {
-        **_HEADER,
-        **_serialised(Bom(metadata=_metadata(inventory.image, created), dependencies=dependencies)),
+        components.append(_system(system))
+    edges = _edges(dict(zip(references, packages, strict=True)), graph, system is not None)
+    dependencies = [_present({"ref": ref, "dependsOn": sorted(edges[ref])}) for ref in sorted(edges)]
+    metadata = json.dumps(_metadata(inventory), indent=2).replace("\n", "\n  ")
+    content = {"metadata": metadata, "components": _lines(components), "dependencies": _lines(dependencies)}
+    serial = uuid.uuid5(uuid.NAMESPACE_URL, "".join(content.values())).urn
+    header = {
+        key: json.dumps(value) for key, value in {**_HEADER, "serialNumber": serial, "version": 1}.items()
     }
-    document["components"] = components
-    unknown = {"author": None, "signature": None, "timestamp": created}
-    document["metadata"]["properties"] = _properties(properties.of_inventory(inventory), unknown)
-    if created is None:
-        del document["metadata"]["timestamp"]  # the library reads the clock
-    document["serialNumber"] = ""
-    document["serialNumber"] = uuid.uuid5(uuid.NAMESPACE_URL, json.dumps(document, sort_keys=True)).urn
-    first = (*_HEADER, "serialNumber", "version", "metadata", "components")
-    return json.dumps({key: document[key] for key in first} | document, indent=2) + "\n"
+    return "{\n" + ",\n".join(f'  "{key}": {text}' for key, text in (header | content).items()) + "\n}\n"
 
 
-def _serialised(model: Any) -> dict[str, Any]:
-    return dict(json.loads(model.as_json(view_=SchemaVersion1Dot6)))
+def _lines(entries: Sequence[Json]) -> str:
+    """An entry to a line: a diff then shows whole packages, and json indents many times slower."""
+    return "[" + ",".join(f"\n    {json.dumps(entry)}" for entry in entries) + "\n  ]"
+
+
+def _present(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value}
 
 
 def _references(packages: Iterable[Package]) -> list[str]:
@@ -86,26 +68,56 @@ def _references(packages: Iterable[Package]) -> list[str]:
     return references
 
 
-def _properties(pairs: Iterable[tuple[str, str]], unknown: Mapping[str, object]) -> list[dict[str, str]]:
-    """`unknown` holds the minimum elements; those without a value are named as unknown."""
-    if missing := ",".join(element for element, value in unknown.items() if not value):
-        pairs = [*pairs, ("unknown", missing)]
-    return [{"name": properties.PREFIX + name, "value": value} for name, value in pairs]
+def _edges(
+    packages: Mapping[str, Package], graph: Mapping[Package, set[Package]], has_system: bool
+) -> dict[str, set[str]]:
+    """Viewers draw the graph from its root, so every component can be reached from the image."""
+    reference_of = {package: reference for reference, package in packages.items()}
+    edges = {
+        reference_of[package]: {reference_of[to] for to in targets} for package, targets in graph.items()
+    }
+    if has_system:
+        edges[_SYSTEM] = {reference for reference, package in packages.items() if is_system_package(package)}
+    needed = set().union(*edges.values())
+    candidates = sorted((*packages, *([_SYSTEM] if has_system else [])), key=lambda each: each in needed)
+    top, reached = set(), set()
+    for candidate in candidates:  # those that nothing needs, and then one of each cycle that is left
+        if candidate not in reached:
+            top.add(candidate)
+            pending = {candidate}
+            while pending:
+                reached |= pending
+                pending = {to for each in pending for to in edges.get(each, ())} - reached
+    return edges | {_IMAGE: top}
 
 
-def _licenses(expression: str | None) -> list[License]:
+def _listed(prefix: str, pairs: Iterable[tuple[str, str | None]]) -> list[Json]:
+    return [{"name": prefix + name, "value": value} for name, value in pairs if value is not None]
+
+
+def _own_properties(pairs: Iterable[tuple[str, str]], elements: Mapping[str, object]) -> list[Json]:
+    """Of the minimum `elements`, those without a value are named as unknown."""
+    missing = ",".join(element for element, value in elements.items() if not value)
+    return _listed(properties.PREFIX, (*pairs, ("unknown", missing or None)))
+
+
+@cache
+def _license_ids() -> frozenset[str]:
+    """Those that every validator of CycloneDX 1.6 knows. A newer id is valid as an expression."""
+    return frozenset(Path(__file__).with_name("spdx-3.24-ids.txt").read_text().split())
+
+
+def _licenses(expression: str | None) -> list[Json]:
     if expression is None:
         return []
-    return [
-        DisjunctiveLicense(id=expression) if is_supported_id(expression) else LicenseExpression(expression)
-    ]
+    return [{"license": {"id": expression}} if expression in _license_ids() else {"expression": expression}]
 
 
-def _hashes(sha256: str | None) -> list[HashType]:
-    return [HashType(alg=HashAlgorithm.SHA_256, content=sha256)] if sha256 else []
+def _hashes(sha256: str | None) -> list[Json]:
+    return [{"alg": "SHA-256", "content": sha256}] if sha256 else []
 
 
-def _component(package: Package, reference: str, dependencies_known: bool) -> dict[str, Any]:
+def _component(package: Package, reference: str, dependencies_known: bool) -> Json:
     elements = {
         "version": package.version,
         "supplier": package.supplier,
@@ -114,17 +126,32 @@ def _component(package: Package, reference: str, dependencies_known: bool) -> di
         "license": package.license,
         "dependencies": dependencies_known,
     }
-    component = Component(
-        type=ComponentType.LIBRARY,
-        bom_ref=reference,
-        name=package.name,
-        version=package.version,
-        purl=parse_purl(package.purl),
-        supplier=OrganizationalEntity(name=package.supplier) if package.supplier else None,
-        hashes=_hashes(package.sha256),
-        licenses=_licenses(package.license),
-    )
-    return {**_serialised(component), "properties": _properties(properties.of_package(package), elements)}
+    listed = _own_properties(properties.of_package(package), elements)
+    if is_system_package(package):
+        name, source_version = source_package(package)
+        listed += _listed("aquasecurity:trivy:", (("SrcName", name), ("SrcVersion", source_version)))
+    optional = {
+        "version": package.version,
+        "purl": package.purl,
+        "cpe": cpe_of(package),
+        "supplier": package.supplier and {"name": package.supplier},
+        "hashes": _hashes(package.sha256),
+        "licenses": _licenses(package.license),
+        "properties": listed,
+    }
+    return {"type": "library", "name": package.name, **_present(optional), "bom-ref": reference}
+
+
+def _system(system: OperatingSystem) -> Json:
+    """trivy goes by the name, and grype by the properties."""
+    fields = {
+        "type": "operating-system",
+        "name": trivy_system_name(system),
+        "version": system.version,
+        "properties": _listed("syft:distro:", (("id", system.id), ("versionID", system.version))),
+        "bom-ref": _SYSTEM,
+    }
+    return _present(fields)
 
 
 def timestamp_of(image: ImageInfo) -> datetime | None:
@@ -135,23 +162,22 @@ def timestamp_of(image: ImageInfo) -> datetime | None:
         return None
 
 
-def _metadata(image: ImageInfo, created: datetime | None) -> BomMetaData:
+def _metadata(inventory: Inventory) -> Json:
+    image = inventory.image
     algorithm, _, digits = (image.digest or "").partition(":")
-    last_segment = image.name.rpartition("/")[2].partition("@")[0].partition(":")[0]
-    identity = purl("oci", "image" if image.name == image.digest else last_segment.lower(), image.digest)
-    tool = Component(
-        type=ComponentType.APPLICATION, name="pinwright", version=version("pinwright"), bom_ref="tool"
-    )
-    return BomMetaData(
-        timestamp=created,
-        lifecycles=[PredefinedLifecycle(LifecyclePhase.POST_BUILD)],
-        tools=ToolRepository(components=[tool]),
-        component=Component(
-            type=ComponentType.CONTAINER,
-            bom_ref="image",
-            name=image.name,
-            version=image.digest,
-            purl=parse_purl(identity) if image.digest else None,
-            hashes=_hashes(digits if algorithm == "sha256" and len(digits) == 64 else None),
-        ),
-    )
+    created = timestamp_of(image)
+    tool = {"type": "application", "name": "pinwright", "version": version("pinwright"), "bom-ref": "tool"}
+    identity = {
+        "version": image.digest,
+        "purl": image.digest and image_purl(image),
+        "hashes": _hashes(digits if algorithm == "sha256" and len(digits) == 64 else None),
+    }
+    elements = {"author": None, "signature": None, "timestamp": created}
+    fields = {
+        "timestamp": created and created.isoformat(),
+        "lifecycles": [{"phase": "post-build"}],
+        "tools": {"components": [tool]},
+        "component": {"type": "container", "name": image.name, **_present(identity), "bom-ref": _IMAGE},
+        "properties": _own_properties(properties.of_inventory(inventory), elements),
+    }
+    return _present(fields)

@@ -15,7 +15,7 @@ Release = tuple[str, str]
 def release_of(package: Package) -> Release:
     """The same for one version of a package, whichever tool listed it."""
     parsed = parse_purl(package.purl)
-    if parsed and package.ecosystem in ("maven", "native", "generic"):
+    if parsed and parsed.type in ("maven", "generic"):
         return f"{parsed.type}:{parsed.namespace or ''}:{parsed.name}".lower(), package.version or ""
     return package.key, matched_version(package) if package.ecosystem == "golang" else package.version or ""
 

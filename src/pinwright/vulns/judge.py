@@ -25,6 +25,7 @@ def judge(
     policy: VulnerabilityPolicy,
     today: date,
 ) -> Assessment:
+    policy = replace(policy, only_fixable=policy.only_fixable and matches.states_fixes)
     stated = [statement_for(match, inventory, statements) for match in matches.found]
     judged = [
         _judged(match, statement, origins, policy, today)

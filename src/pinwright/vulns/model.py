@@ -127,6 +127,7 @@ class Matches:
     checked: int  # copies of packages that there was data for
     source: str  # the matcher and its data, in words
     findings: tuple[Finding, ...]  # what was not checked
+    states_fixes: bool = True  # otherwise a match without a fixed version may well have one
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from packaging.utils import canonicalize_name
 
 from pinwright.common.versions import parse_version
 from pinwright.inventory.model import OperatingSystem, Package
-from pinwright.inventory.purls import parse_purl, qualifiers_of, source_package
+from pinwright.inventory.purls import is_system_package, parse_purl, qualifiers_of, source_package
 
 _LANGUAGES = {
     "pypi": "PyPI",
@@ -38,6 +38,8 @@ def queries_for(package: Package, system: OperatingSystem | None) -> list[Query]
     if package.ecosystem in _LANGUAGES:
         ecosystems = [_LANGUAGES[package.ecosystem]]
         names = {(_language_name(package), version) for version in _spellings(package)}
+    elif not is_system_package(package):
+        return []
     else:
         ecosystems = _releases(package.ecosystem, system or _system_in_purl(package))
         names = {(source_package(package)[0], matched_version(package))}

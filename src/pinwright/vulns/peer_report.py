@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from pinwright.common.errors import PinwrightError
-from pinwright.common.findings import Finding
+from pinwright.common.findings import Finding, Severity
 from pinwright.inventory.components import all_components, objects_at, package_of, text_at
 from pinwright.inventory.model import Inventory, Package
-from pinwright.sbom.reader import read_document, tool_names
+from pinwright.sbom.foreign import tool_names
+from pinwright.sbom.reader import read_document
 from pinwright.vulns.coverage import not_checked, release_of, same_versions
 from pinwright.vulns.model import Match, Matches, NoVulnerabilityDataError, Rating, Span, lowest_fix
 from pinwright.vulns.osv_queries import matched_version
@@ -61,8 +62,12 @@ def _matches(inventory: Inventory, document: Json, path: Path) -> Matches:
     if not entries and tool != "grype":
         message = f"{path} lists no vulnerability, which is also so where {tool} did not look for any. {_HOW}"
         findings.append(NOT_CHECKED.finding(message))
+    states_fixes = tool == "trivy" or not found or any(match.fixed for match in found.values())
+    if not states_fixes:
+        message = f"{tool}'s report does not say which versions fix them, so all count as fixable."
+        findings.append(NOT_CHECKED.finding(message, severity=Severity.NOTE))
     checked = len(inventory.packages) - len(missed)
-    return Matches(tuple(found.values()), checked, f"{tool}'s report {path}", tuple(findings))
+    return Matches(tuple(found.values()), checked, f"{tool}'s report {path}", tuple(findings), states_fixes)
 
 
 def _doubts(path: Path, missed: Sequence[Package], strangers: Sequence[Package]) -> Iterator[Finding]:

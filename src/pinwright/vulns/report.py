@@ -50,7 +50,7 @@ def cells(vulnerability: Vulnerability) -> tuple[str, ...]:
         vulnerability.severity,
         vulnerability.package.name,
         vulnerability.package.version or "unknown",
-        vulnerability.fixed or "none",
+        vulnerability.fixed or "-",
         vulnerability.origin,
         f"excepted until {until}" if until else vulnerability.status,
     )

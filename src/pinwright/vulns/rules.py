@@ -37,6 +37,6 @@ NOT_CHECKED = Rule(
     "vulnerability-not-checkable",
     Severity.WARNING,
     "Some packages were not matched: their ecosystem has no data, or their version is unknown. "
-    "It is a note for kernel headers, which are left out on purpose.",
+    "It is a note for kernel headers, and for a report that names no fixes.",
     "Add the ecosystem's data to `--db`, or pass grype's report, which also matches native libraries.",
 )
