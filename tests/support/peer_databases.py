@@ -51,7 +51,13 @@ def trivy_with(folder, advisories):
         buckets["vulnerability"][name] = json.dumps({"Severity": "HIGH", "VendorSeverity": {"nvd": 3}})
     (folder / "db").mkdir(parents=True)
     (folder / "db/trivy.db").write_bytes(_bolt_file(buckets))
-    (folder / "db/metadata.json").write_text('{"Version": 2, "DownloadedAt": "2026-01-01T00:00:00Z"}')
+    (folder / "java-db").mkdir()
+    with closing(sqlite3.connect(folder / "java-db/trivy-java.db")) as known_jars:
+        known_jars.execute("CREATE TABLE artifacts (id, group_id, artifact_id)")
+        known_jars.execute("CREATE TABLE indices (artifact_id, version, sha1, archive_type)")
+    for name, version in (("db", 2), ("java-db", 1)):
+        metadata = {"Version": version, "DownloadedAt": "2026-01-01T00:00:00Z"}
+        (folder / name / "metadata.json").write_text(json.dumps(metadata))
     quiet = "--offline-scan --skip-db-update --skip-java-db-update --skip-version-check --disable-telemetry"
     fixed_words = [*quiet.split(), "--scanners=vuln", f"--cache-dir={folder}"]
     return lambda *words: _output([need_program("trivy"), *words, *fixed_words], {})

@@ -6,6 +6,7 @@ from functools import lru_cache
 from packageurl import PackageURL
 
 from pinwright.common.ecosystems import ecosystem_named
+from pinwright.image.reference import ImageName
 from pinwright.inventory.model import ImageInfo, Package, Presence
 
 _SOURCE_RPM = re.compile(r"(?P<name>.+)-(?P<version>[^-]+-[^-]+)\.(?:no)?src\.rpm")
@@ -36,8 +37,8 @@ def qualifiers_of(text: str | None) -> dict[str, str]:
 
 
 def image_purl(image: ImageInfo) -> str | None:
-    last_segment = image.name.rpartition("/")[2].partition("@")[0].partition(":")[0]
-    return purl("oci", "image" if image.name == image.digest else last_segment.lower(), image.digest)
+    name = "image" if image.name == image.digest else ImageName.split(image.name).last_segment.lower()
+    return purl("oci", name, image.digest)
 
 
 def is_system_package(package: Package) -> bool:

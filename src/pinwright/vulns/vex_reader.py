@@ -10,6 +10,7 @@ from packageurl import PackageURL
 
 from pinwright.common.ecosystems import ecosystem_named, package_key
 from pinwright.common.errors import PinwrightError, did_you_mean
+from pinwright.image import ImageName
 from pinwright.inventory.components import objects_at, text_at
 from pinwright.inventory.model import ImageInfo, Inventory, Package
 from pinwright.inventory.purls import image_purl, parse_purl, qualifiers_of
@@ -143,10 +144,12 @@ def _names_image(identifier: str, image: ImageInfo) -> bool:
         return identifier == image.name or identifier.rpartition("@")[2] == image.digest
     if given.version:
         return given.version == image.digest
-    place = qualifiers_of(identifier)
-    repository = place.get("repository_url", "").removeprefix("index.").removeprefix("docker.io/")
-    same_tag = "tag" not in place or image.name.partition("@")[0].endswith(f":{place['tag']}")
-    return given.name == ours.name and repository.removeprefix("library/") in image.name and same_tag
+    place, name = qualifiers_of(identifier), ImageName.split(image.name)
+    # Tools differ on whether this address ends with the image's own name.
+    address = place.get("repository_url", "").rstrip("/")
+    repositories = (ImageName.split(each).canonical for each in (address, f"{address}/{given.name}"))
+    same_place = not address or ImageName(name.repository).canonical in repositories
+    return given.name == ours.name and same_place and place.get("tag", name.tag) == name.tag
 
 
 def _names_package(identifier: str, package: Package) -> bool:
