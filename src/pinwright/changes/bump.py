@@ -1,6 +1,6 @@
 """Edits context.yaml, relocks, and writes only when all of that holds."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from pinwright.advisories.apply import pin_advisories
@@ -40,16 +40,16 @@ def bump(
     text, findings = bump_text(old_text, path, versions, selectors, prune)
     edited = Project(project.root, parse_context(text, path))
     pairs = zip(project.context.variants, edited.context.variants, strict=True)
-    moved = [new.id for old, new in pairs if old.values != new.values]
-    locked = [name for name in moved if name in project.locks]
-    update = relock(edited, locked) if lock and locked else None
+    moved = [new for old, new in pairs if old.values != new.values]
+    update = relock(project, edited, moved) if lock and moved else None
     if update:
-        edited.locks = update.locks
+        edited.locks = project.locks if update.locks is None else update.locks
+        edited.source_lock = update.sources or project.source_lock
         findings += update.findings
-    elif locked and not lock:
+    elif locked := tuple(variant.id for variant in moved if variant.id in project.locks):
         message = "Locks were left as they are. Run `pinwright lock` before building."
-        findings.append(LOCK_SKIPPED.finding(message, variants=tuple(locked)))
-    findings += _introduced_advisories(project, edited, moved)
+        findings.append(LOCK_SKIPPED.finding(message, variants=locked))
+    findings += _introduced_advisories(project, edited, {variant.id for variant in moved})
     diff = compare(States(project, edited))
     if not dry_run and text != old_text and not has_errors(findings):
         if read_text(path, MAX_BYTES, "utf-8") != old_text:  # resolving can take minutes
@@ -60,7 +60,7 @@ def bump(
     return Bump(diff, patch(old_text, text, CONTEXT_FILE), findings)
 
 
-def _introduced_advisories(old: Project, new: Project, moved: Sequence[str]) -> list[Finding]:
+def _introduced_advisories(old: Project, new: Project, moved: Collection[str]) -> list[Finding]:
     """What was there before is `check`'s to report; it must not stand in the way of another bump."""
     before, after = (
         pin_advisories(side, [variant for variant in side.context.variants if variant.id in moved])

@@ -9,6 +9,7 @@ from pinwright.common.requirements import declared_by, marker_environment, meets
 from pinwright.context import Variant
 from pinwright.lock.device import foreign_torch
 from pinwright.lock.inputs import Deferred, LockInputs, inputs_of
+from pinwright.lock.questions import unlocked_sources
 from pinwright.lock.rules import LOCK_ABSENT, LOCK_EDITED, LOCK_OVERRIDDEN, LOCK_STALE, LOCK_UNUSED
 from pinwright.project import Project
 from pinwright.project.lock_file import LAYERS, Lock, parse_entries, read_locks
@@ -35,7 +36,7 @@ def lock_findings(project: Project, variants: Sequence[Variant]) -> list[Finding
         else:
             message = "no variant uses this lock. `pinwright lock` removes it."
             findings.append(LOCK_UNUSED.finding(message, file=lock.relative_path))
-    return findings
+    return findings + by_variant(unlocked_sources(project, variants))
 
 
 def lock_state(project: Project, variant: Variant, corpus: Corpus) -> Finding | None:

@@ -1,6 +1,6 @@
 """What `lock` and `bump` do to a project's locks. Nothing is written before `LockUpdate.apply`."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pinwright.common.errors import PinwrightError
@@ -11,49 +11,69 @@ from pinwright.lock.device import foreign_torch
 from pinwright.lock.freshness import lock_findings, lock_state
 from pinwright.lock.inputs import LockInputs
 from pinwright.lock.packages import PackageLocker
+from pinwright.lock.sources import SourceLocker
 from pinwright.lock.update import LockUpdate
 from pinwright.lock.upgrade import Upgrade
 from pinwright.project import Project
 from pinwright.project.lock_file import Lock
+from pinwright.project.source_lock import BuildTools
 
 __all__ = ["LOCK_OVERRIDDEN", "lock_findings", "lock_state", "relock", "update_locks"]
 
 LOCK_OVERRIDDEN = rules.LOCK_OVERRIDDEN.id
 
 
-def update_locks(project: Project, variants: Sequence[Variant], upgrade: Upgrade) -> LockUpdate:
-    """A conflict is an error finding."""
+def update_locks(
+    project: Project,
+    variants: Sequence[Variant],
+    upgrade: Upgrade,
+    sources: bool = True,
+    addresses: Mapping[str, str] | None = None,
+) -> LockUpdate:
+    """A conflict is an error finding. `addresses` are overrides that say where to reach the sources."""
     if project.context.is_dynamo:
         message = (
             "is Dynamo's, whose templates read no lock. `pinwright init DIR` writes a project that does."
         )
         raise PinwrightError(message, project.context.path)
+    mirrors = project.with_overrides(addresses) if addresses else None
     packages = PackageLocker(project, upgrade)
     locks = packages.lock(variants)
     findings = packages.findings
-    if not any(rules.LOCK_CONFLICT.gave(finding) for _, finding in findings):
-        _refuse_unknown(upgrade, packages.inputs, (project.locks, locks))
-        findings += _remarks(project, variants, upgrade, packages.inputs, locks)
-    return LockUpdate(project.root, locks, by_variant(findings))
+    if any(rules.LOCK_CONFLICT.gave(finding) for _, finding in findings):
+        return LockUpdate(project.root, locks, by_variant(findings))
+    findings += _remarks(project, variants, upgrade, packages.inputs, locks)
+    source_lock, movable = None, set[str]()
+    if sources:
+        locker = SourceLocker(project, upgrade, mirrors)
+        source_lock, movable = locker.lock(variants), locker.names
+        findings += locker.findings
+    if upgrade.packages:
+        for name, inputs in packages.inputs.items():
+            movable.update(inputs.replaceable, locks[name].versions)
+        fixed = {
+            name: each.origin for inputs in packages.inputs.values() for name, each in inputs.fixed.items()
+        }
+        upgrade.refuse_unknown(movable, fixed)
+    return LockUpdate(project.root, locks, by_variant(findings), source_lock)
 
 
-def relock(project: Project, variant_ids: Collection[str]) -> LockUpdate:
-    """For those of the variants that have a lock already."""
-    variants = [v for v in project.context.variants if v.id in variant_ids and v.id in project.locks]
-    update = update_locks(project, variants, Upgrade())
+def relock(old: Project, new: Project, variants: Sequence[Variant]) -> LockUpdate:
+    """After an edit that moved these variants, locks again what was locked before it, and no more."""
+    locked = [variant for variant in variants if variant.id in old.locks]
+    update = update_locks(new, locked, Upgrade(), sources=False) if locked else LockUpdate(new.root, None)
     if conflict := next(filter(rules.LOCK_CONFLICT.gave, update.findings), None):
         raise PinwrightError(f"{conflict.variants[0]} cannot be locked. {conflict.message}")
+    if known := {(section, _name_in(section, key)) for section, key in old.source_lock.entries}:
+        locker = SourceLocker(new, Upgrade())
+        update.sources = locker.lock(variants, lambda each: (each.section, _name_in(*each.entry)) in known)
+        update.findings += by_variant(locker.findings)
     return update
 
 
-def _refuse_unknown(
-    upgrade: Upgrade, inputs: Mapping[str, LockInputs], sides: Sequence[Mapping[str, Lock]]
-) -> None:
-    if upgrade.packages:
-        movable = {name for side in sides for each in inputs if each in side for name in side[each].salvaged}
-        movable.update(name for each in inputs.values() for name in each.replaceable)
-        fixed = {name: package.origin for each in inputs.values() for name, package in each.fixed.items()}
-        upgrade.refuse_unknown(movable, fixed)
+def _name_in(section: str, key: str) -> str:
+    """What a source keeps through a bump: `ucx` of `ucx v1.22.0`."""
+    return "" if section == BuildTools.section else key.partition(" ")[0]
 
 
 def _remarks(

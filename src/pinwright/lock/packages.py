@@ -51,7 +51,7 @@ class PackageLocker:
     def _outcome(self, variant: Variant, inputs: LockInputs) -> Resolution | Finding:
         matching = self._by_inputs.get(inputs.digest)
         is_sound = matching is not None and not fault_of(matching, inputs, variant)
-        if matching and is_sound and not self._upgrade.reaches([*matching.salvaged, *inputs.replaceable]):
+        if matching and is_sound and not self._is_asked_again(matching, inputs):
             return Resolution.of(matching)
         progress.say(f"Resolving {variant.id}")
         old = matching or self._project.locks.get(variant.id)
@@ -67,6 +67,9 @@ class PackageLocker:
         except ConflictError as conflict:
             return LOCK_CONFLICT.finding(conflict.message)
         return resolution
+
+    def _is_asked_again(self, lock: Lock, inputs: LockInputs) -> bool:
+        return self._upgrade.refresh or self._upgrade.moves([*lock.salvaged, *inputs.replaceable])
 
     def _resolved(
         self, inputs: LockInputs, old: Mapping[str, LockedPackage]

@@ -1,7 +1,7 @@
 """Decides which file has which variants' lock, and writes the result."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from pinwright.common.files import write_atomic
 from pinwright.common.findings import Finding
 from pinwright.project.lock_file import LOCKS, Lock, lock_paths, new_lock, read_locks
 from pinwright.project.source_lock import SOURCE_LOCK, SourceLock, read_source_lock
+from pinwright.reports.text import plural
 
 _SHARED = "shared"
 
@@ -30,26 +31,31 @@ class Resolution:
 @dataclass
 class LockUpdate:
     root: Path
-    locks: dict[str, Lock]  # by variant id, as they will be
+    locks: dict[str, Lock] | None  # by variant id, as they will be; None leaves them alone
     findings: list[Finding] = field(default_factory=list)
-    sources: SourceLock | None = None  # None leaves that file alone
+    sources: SourceLock | None = None
 
     def apply(self) -> list[str]:
         """Returns what it did, a line for each file."""
-        wanted = {lock.path: lock for lock in self.locks.values()}
-        existing = {lock.path: lock for lock in read_locks(self.root)}
-        done = []
-        for path, lock in wanted.items():
-            if existing.get(path) != lock:
-                write_atomic(path, lock.text)
-                done.append(f"wrote {lock.relative_path}: {len(lock.salvaged)} packages")
-        for path in sorted(existing.keys() - wanted.keys()):
-            path.unlink()
-            done.append(f"removed {existing[path].relative_path}")
+        done = [] if self.locks is None else _replace_locks(self.root, self.locks.values())
         if self.sources and self.sources.entries != read_source_lock(self.root).entries:
             write_atomic(self.root / SOURCE_LOCK, self.sources.text)
-            done.append(f"wrote {SOURCE_LOCK}: {len(self.sources.entries)} sources")
+            done.append(f"wrote {SOURCE_LOCK}: {plural(len(self.sources.entries), 'source')}")
         return done
+
+
+def _replace_locks(root: Path, locks: Iterable[Lock]) -> list[str]:
+    wanted = {lock.path: lock for lock in locks}
+    existing = {lock.path: lock for lock in read_locks(root)}
+    done = []
+    for path, lock in wanted.items():
+        if existing.get(path) != lock:
+            write_atomic(path, lock.text)
+            done.append(f"wrote {lock.relative_path}: {len(lock.salvaged)} packages")
+    for path in sorted(existing.keys() - wanted.keys()):
+        path.unlink()
+        done.append(f"removed {existing[path].relative_path}")
+    return done
 
 
 def remove_empty_locks(root: Path) -> list[str]:

@@ -33,9 +33,8 @@ class Upgrade:
     def limits(self) -> list[Wanted]:
         return [wanted for wanted in self.packages if wanted.specifier]
 
-    def reaches(self, names: Iterable[str]) -> bool:
-        """Whether something with these packages must be resolved again."""
-        return self.everything or self.refresh or not self.names.isdisjoint(names)
+    def moves(self, names: Iterable[str]) -> bool:
+        return self.everything or not self.names.isdisjoint(names)
 
     def preferred(self, locked: Mapping[str, str], vendor: Mapping[str, str]) -> dict[str, str]:
         """The versions that stay where they can."""

@@ -27,9 +27,22 @@ _SHAPES = {"git": _COMMIT, "downloads": r"[0-9a-f]{64}", "requirements": rf"{_RE
 _REGENERATE = "Restore it from git, or delete it and run `pinwright lock`."
 
 
+class _Question:
+    section: ClassVar[str]
+
+    @property
+    def key(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def entry(self) -> tuple[str, str]:
+        """Its place in the file."""
+        return self.section, self.key
+
+
 @dataclass(frozen=True)
-class GitSource:
-    section: ClassVar[str] = "git"
+class GitSource(_Question):
+    section = "git"
     name: str
     ref: str
     repository: str = field(repr=False)
@@ -38,10 +51,13 @@ class GitSource:
     def key(self) -> str:
         return f"{self.name} {self.ref}"
 
+    def __str__(self) -> str:
+        return f"the git source {self.key}"
+
 
 @dataclass(frozen=True)
-class Download:
-    section: ClassVar[str] = "downloads"
+class Download(_Question):
+    section = "downloads"
     name: str
     path: str
     mirror: str = field(repr=False)
@@ -50,10 +66,13 @@ class Download:
     def key(self) -> str:
         return f"{self.name} {self.path}"
 
+    def __str__(self) -> str:
+        return f"the download {self.key}"
+
 
 @dataclass(frozen=True)
-class BuildTools:
-    section: ClassVar[str] = "requirements"
+class BuildTools(_Question):
+    section = "requirements"
     requirements: tuple[str, ...]
     python: str
     arch: str
@@ -63,6 +82,9 @@ class BuildTools:
     def key(self) -> str:
         glibc = f", glibc {self.glibc}" if self.glibc else ""
         return f"{' '.join(self.requirements)} (Python {self.python}, {self.arch}{glibc})"
+
+    def __str__(self) -> str:
+        return f"the list of build tools {self.key}"
 
 
 Source = GitSource | Download | BuildTools
@@ -94,7 +116,7 @@ class LockedSources:
         return found.split() if found else None
 
     def _answer(self, source: Source) -> str | None:
-        self.asked[source] = self._entries.get((source.section, source.key))
+        self.asked[source] = self._entries.get(source.entry)
         return self.asked[source]
 
 
@@ -116,6 +138,11 @@ class SourceLock:
         return json.dumps({"format": FORMAT, **sections}, indent=2) + "\n"
 
 
+def is_well_formed(section: str, answer: str) -> bool:
+    """Answers go into Dockerfiles as they are."""
+    return bool(re.fullmatch(_SHAPES[section], answer, re.ASCII))
+
+
 def read_source_lock(root: Path) -> SourceLock:
     """Empty where the project has none."""
     if not (path := root / SOURCE_LOCK).exists():
@@ -134,6 +161,6 @@ def read_source_lock(root: Path) -> SourceLock:
     except (KeyError, TypeError, AttributeError, RecursionError) as error:
         raise PinwrightError(f"is not a lock of sources. {_REGENERATE}", path) from error
     for (section, key), value in entries.items():
-        if not re.fullmatch(_SHAPES[section], value):  # these go into Dockerfiles as they are
+        if not is_well_formed(section, value):
             raise PinwrightError(f"its entry for {key} is damaged. {_REGENERATE}", path)
     return SourceLock(entries)

@@ -2,7 +2,7 @@ import click
 
 from pinwright.cli.changes import project_to_change
 from pinwright.cli.output import exit_with_findings, format_option
-from pinwright.cli.project import open_project, selectors_argument
+from pinwright.cli.project import open_project, parse_pairs, selectors_argument
 from pinwright.common.findings import has_errors
 
 
@@ -14,6 +14,15 @@ from pinwright.common.findings import has_errors
     "--upgrade-package", multiple=True, metavar="NAME[==VERSION]", help="Move only this one. May be repeated."
 )
 @click.option("--refresh", is_flag=True, help="Resolve and write each lock again, keeping its versions.")
+@click.option("--no-sources", is_flag=True, help="Leave git sources, downloads and build tools as they are.")
+@click.option(
+    "--set",
+    "addresses",
+    multiple=True,
+    metavar="KEY=ADDRESS",
+    callback=parse_pairs,
+    help="Reach a git source or a download at a mirror, for this run.",
+)
 @format_option("markdown")
 def command(
     selectors: tuple[str, ...],
@@ -21,9 +30,11 @@ def command(
     upgrade: bool,
     upgrade_package: tuple[str, ...],
     refresh: bool,
+    no_sources: bool,
+    addresses: dict[str, str],
     output_format: str,
 ) -> None:
-    """Lock each variant's Python packages, with hashes.
+    """Lock each variant's Python packages, git sources, downloads and build tools.
 
     The indexes are those that uv or pip is set up to use. After a conflict, nothing is written.
 
@@ -46,6 +57,6 @@ def command(
     moves = Upgrade.parse(upgrade, upgrade_package, refresh)
     with project_to_change() as project:
         done = [] if selectors else remove_empty_locks(project.root)
-        update = update_locks(project, project.context.select(selectors), moves)
+        update = update_locks(project, project.context.select(selectors), moves, not no_sources, addresses)
         done += [] if has_errors(update.findings) else update.apply()
     exit_with_findings(update.findings, output_format, "\n".join(done))
