@@ -16,6 +16,7 @@ concurrency:
 jobs:
   diff:
     runs-on: ubuntu-24.04
+    timeout-minutes: 15
     steps:
       - uses: actions/checkout@v6
         with:

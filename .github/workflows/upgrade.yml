@@ -15,6 +15,7 @@ concurrency: upgrade
 jobs:
   upgrade:
     runs-on: ubuntu-24.04
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v6
         with:

@@ -1,10 +1,11 @@
-"""A private store for buildah, with a base image made of this machine's own shell."""
+"""A private store for buildah, and a base image made of this machine's own shell."""
 
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 from support.images import Executable, write_layout
 
 PROGRAMS = ("sh", "cat", "cp", "ls", "mkdir", "sleep")
@@ -17,12 +18,18 @@ def storage_conf(folder):
     return path
 
 
-def shell_layout(folder):
+def shell_layout(folder, programs=PROGRAMS):
     files = {"etc/passwd": "root:x:0:0::/root:/bin/sh\n"}
-    for name in PROGRAMS:
+    for name in programs:
         files[f"bin/{name}"] = Executable(Path(shutil.which(name)).read_bytes())
         for library in re.findall(
             r"(/\S+) \(", subprocess.check_output(["ldd", shutil.which(name)], text=True)
         ):
             files[library[1:]] = Executable(Path(library).read_bytes())
     return write_layout(folder, [files], env=["PATH=/opt/venv/bin:/bin"], history=[{"created_by": "shell"}])
+
+
+def on_engines(*kinds):
+    """Narrows the `engine` fixture to some of docker, docker26 and buildah."""
+    marked = [pytest.param(kind, marks=pytest.mark.engine) for kind in kinds]
+    return pytest.mark.parametrize("engine", marked, indirect=True)

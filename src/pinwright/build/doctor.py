@@ -5,18 +5,19 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from pinwright.build import ENGINES, choose_engine
+from pinwright.build import rules
+from pinwright.build.engines import ENGINES, choose_engine
+from pinwright.build.programs import HOW_TO_GET_AN_ENGINE, PROGRAMS
+from pinwright.common.cache_root import cache_root
 from pinwright.common.errors import PinwrightError
-from pinwright.common.findings import Finding, Severity
-from pinwright.common.python_index import index_url
+from pinwright.common.findings import Finding
+from pinwright.common.python_index import extra_index_urls, index_url
 from pinwright.common.redaction import without_credentials
-from pinwright.image import parse_registry_reference
+from pinwright.common.rules import Rule
+from pinwright.image import ImageName
 from pinwright.image.credentials import find_credentials
-from pinwright.inventory.cache import cache_root
 from pinwright.project import Project
 from pinwright.reports.text import plural
-
-_PROGRAMS = {"git": "`diff` against a ref and `outdated` need it", "make": "the Makefile's targets need it"}
 
 
 class Examination:
@@ -24,24 +25,23 @@ class Examination:
         self.findings: list[Finding] = []
         self._project: Project | None = None
         self.facts = {
-            "project": self._fact("project", lambda: self._describe_project(find_project())),
-            "engine": self._fact("engine", _engine, Severity.WARNING),
-            "index": without_credentials(index_url() or "PyPI"),
-            "ca_bundle": self._fact("ca_bundle", _ca_bundle),
-            "credentials": self._fact("credentials", lambda: "; ".join(self._credentials())),
-            "cache": self._fact("cache", _cache, Severity.WARNING),
+            "project": self._fact(rules.PROJECT, lambda: self._describe_project(find_project())),
+            "engine": self._fact(rules.ENGINE, _engine),
+            "index": self._fact(rules.INDEX, _indexes),
+            "ca_bundle": self._fact(rules.CA_BUNDLE, _ca_bundle),
+            "credentials": self._fact(rules.CREDENTIALS, lambda: "; ".join(self._credentials())),
+            "cache": self._fact(rules.CACHE, _cache),
         }
-        for program, need in _PROGRAMS.items():
-            if not shutil.which(program):
-                self.findings.append(
-                    Finding("program", Severity.WARNING, None, f"{program} is missing; {need}.")
-                )
+        for program in PROGRAMS:
+            if not shutil.which(program.name):
+                message = f"{program.name} is missing; {program.need}. Get it with {program.how_to_get}."
+                self.findings.append(rules.PROGRAM.finding(message, severity=program.absence))
 
-    def _fact(self, name: str, find: Callable[[], str], severity: Severity = Severity.ERROR) -> str:
+    def _fact(self, rule: Rule, find: Callable[[], str]) -> str:
         try:
             return find()
         except PinwrightError as error:
-            self.findings.append(Finding(name.replace("_", "-"), severity, None, str(error)))
+            self.findings.append(rule.finding(str(error)))
             return "unusable"
 
     def _describe_project(self, project: Project | None) -> str:
@@ -53,16 +53,24 @@ class Examination:
     def _credentials(self) -> Iterator[str]:
         variants = self._project.context.variants if self._project else []
         images = sorted({str(image) for variant in variants for image in variant.images}) or ["debian"]
-        by_registry = {reference.registry: reference for reference in map(parse_registry_reference, images)}
+        by_registry = {reference.registry: reference for reference in map(ImageName.parse, images)}
         for registry, reference in sorted(by_registry.items()):
             found = find_credentials(reference)
             yield f"{registry}: {f'as {found.username}' if found else 'anonymous'}"
 
 
 def _engine() -> str:
-    engine = choose_engine(os.environ.get("PINWRIGHT_ENGINE", "").lower() or None)
+    try:
+        engine = choose_engine(os.environ.get("PINWRIGHT_ENGINE", "").lower() or None)
+    except PinwrightError as error:
+        raise PinwrightError(f"{error} {HOW_TO_GET_AN_ENGINE}") from error
     others = [problem for other in ENGINES.values() if other is not engine and (problem := other.problem())]
     return f"{engine.name} ({others[0]})" if others else engine.name
+
+
+def _indexes() -> str:
+    default, extra = index_url() or "PyPI", extra_index_urls()
+    return without_credentials(f"{default} after {extra}" if extra else default)
 
 
 def _ca_bundle() -> str:

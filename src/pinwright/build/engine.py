@@ -1,9 +1,25 @@
-"""What pinwright asks of a container engine."""
+"""What pinwright asks of a container engine. Past the build, an image goes by its id and never by a tag."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
+
+from pinwright.build.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class LayerCache:
+    """Where the layers of every stage are kept between machines."""
+
+    place: str  # `gha`, or a repository without a tag
+    label: str
+
+    @property
+    def for_buildx(self) -> str:
+        if self.place == "gha":
+            return f"type=gha,scope={self.label}"
+        return f"type=registry,ref={self.place}:{self.label}"
 
 
 @dataclass(frozen=True)
@@ -17,6 +33,8 @@ class BuildRequest:
     network: str | None = None
     no_cache: bool = False
     plain_http: bool = False  # every image that it pulls is on this machine
+    secret_values: Mapping[str, str] = field(default_factory=dict, repr=False)  # the variables named
+    cache: LayerCache | None = None
 
     def flags(self) -> list[str]:
         """Both engines spell these alike."""
@@ -29,23 +47,6 @@ class BuildRequest:
         return [*flags, *(["--no-cache"] if self.no_cache else []), str(self.folder)]
 
 
-@dataclass(frozen=True)
-class Outcome:
-    status: int | None  # None after the time limit; above 128 for a signal
-    stdout: str
-    stderr: str
-
-
-class Sandbox(Protocol):
-    """An image, ready to run commands with no network."""
-
-    def has_device(self, kind: str) -> bool: ...
-
-    def run(self, command: Sequence[str], seconds: float, device: str | None) -> Outcome: ...
-
-    def close(self) -> None: ...
-
-
 class Engine(Protocol):
     name: str
     transport: str  # how `pinwright sbom` names an image that this engine holds
@@ -55,20 +56,18 @@ class Engine(Protocol):
 
     def build_command(self, request: BuildRequest) -> list[str]: ...
 
-    def add_tag(self, tag: str, another: str) -> None: ...
+    def build(self, request: BuildRequest) -> str:
+        """The id of the image that this very build made."""
 
-    def push(self, tag: str) -> None: ...
+    def image_id(self, name: str) -> str | None:
+        """None where the engine has no such image."""
 
-    def export(self, tag: str, layout: Path) -> None: ...
+    def builds_on_own_images(self) -> bool:
+        """Whether a FROM takes the engine's copy of an image before the registry's."""
 
-    def sandbox(self, image: str) -> Sandbox: ...
+    def add_tag(self, image_id: str, tag: str) -> None: ...
 
+    def remove_tag(self, tag: str) -> None:
+        """The image goes with its last tag."""
 
-def reporting_signals(command: Sequence[str]) -> list[str]:
-    """Under a shell, death by a signal becomes status 128 + N, which every engine passes on."""
-    return ["/bin/sh", "-c", '"$@"; exit $?', "sh", *command]
-
-
-def is_loopback(image: str) -> bool:
-    host, slash, _ = image.partition("/")
-    return bool(slash) and host.rsplit(":", 1)[0] in ("localhost", "127.0.0.1", "[::1]")
+    def sandbox(self, image_id: str) -> Sandbox: ...

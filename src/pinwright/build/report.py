@@ -17,6 +17,12 @@ def builds_text(builds: Sequence[Build], output_format: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def deliveries_text(builds: Sequence[Build]) -> str:
+    """Ends the last line, so that whoever reads only that knows which image passed."""
+    written = [f"Wrote {build.digest} to {build.output}." for build in builds if build.output]
+    return " ".join(written + [f"Pushed {build.tags[0]}@{build.digest}" for build in builds if build.pushed])
+
+
 def builds_document(builds: Sequence[Build]) -> list[dict[str, object]]:
     return [
         {
@@ -26,6 +32,10 @@ def builds_document(builds: Sequence[Build]) -> list[dict[str, object]]:
             "sbom": str(build.sbom),
             "pins": pins_document(build.pins),
             "smoke": smoke_document(build.smoke),
+            "digest": build.digest,
+            "image_id": build.image_id,
+            "assembled": build.assembled,
+            "attached": build.attached,
         }
         for build in builds
         if build.sbom

@@ -1,22 +1,20 @@
 """Turns the options of `build` into what an engine is asked for."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pinwright.build.engine import BuildRequest, is_loopback
+from pinwright.build.engine import BuildRequest, LayerCache
 from pinwright.common.errors import PinwrightError, did_you_mean
 from pinwright.common.files import write_atomic
-from pinwright.common.python_index import index_url
+from pinwright.common.http import is_loopback
+from pinwright.common.python_index import extra_index_urls, index_url
 from pinwright.context import Variant
+from pinwright.image import ImageName
 from pinwright.project import Project
 from pinwright.project.render_files import RENDERED, file_name
 from pinwright.render.dockerfile import parse_dockerfile
-
-_INDEX_VARIABLE = "PINWRIGHT_INDEX_URL"
-_TAG = re.compile(r"([\w.\[\]:-]+/)?[a-z0-9][a-z0-9._/-]*:\w[\w.-]{0,127}")
 
 
 @dataclass(frozen=True)
@@ -27,37 +25,43 @@ class BuildOptions:
     build_args: Mapping[str, str] = field(default_factory=dict)
     secrets: Sequence[str] = ()
     ca_bundle: Path | None = None
+    git_credentials: Path | None = None
     network: str | None = None
     no_cache: bool = False
+    cache: str | None = None
+    assemble: bool | None = None  # None leaves it to the context
+    python: str | None = None
     output: Path | None = None
     legal: bool = False
     smoke: bool = True
     push: bool = False
+    attach: bool | None = None  # None leaves it to the context
 
 
 def tags_of(variant: Variant, options: BuildOptions) -> list[str]:
     return [_checked_tag(tag.replace("{id}", variant.id), options) for tag in options.tags or [variant.tag]]
 
 
-def request_for(project: Project, variant: Variant, options: BuildOptions) -> BuildRequest:
-    """Also writes the Dockerfile that the request names."""
+def request_for(project: Project, variant: Variant, options: BuildOptions, packages: bool) -> BuildRequest:
+    """Also writes the Dockerfile that the request names. Without `packages` it is for the base alone."""
     text = project.dockerfile(variant)
-    write_atomic(path := project.root / RENDERED / file_name(variant.id), text)
+    label = variant.id if packages else f"{variant.id}-base"
+    write_atomic(path := project.root / RENDERED / file_name(label), text)
+    secrets, values = _secrets(options)
     return BuildRequest(
         path,
         project.root,
         variant.platform,
-        tags_of(variant, options)[0],
+        tags_of(variant, options)[0] if packages else f"localhost/pinwright-base:{variant.id}",
         _arguments(text, options.build_args, project),
-        _secrets(options),
+        secrets,
         options.network,
         options.no_cache,
-        plain_http=bool(variant.images) and all(is_loopback(str(image)) for image in variant.images),
+        plain_http=bool(variant.images)
+        and all(is_loopback(ImageName.split(str(image)).host) for image in variant.images),
+        secret_values=values,
+        cache=LayerCache(options.cache, label) if options.cache else None,
     )
-
-
-def secret_environment() -> dict[str, str]:
-    return {_INDEX_VARIABLE: url} if (url := index_url()) else {}
 
 
 def overrides_of(project: Project, options: BuildOptions) -> dict[str, str]:
@@ -82,22 +86,26 @@ def _arguments(text: str, given: Mapping[str, str], project: Project) -> dict[st
     return {**{name: str(value) for name, value in caller.items() if name in declared}, **given}
 
 
-def _secrets(options: BuildOptions) -> list[str]:
-    own = {
-        "index_url": index_url() and f"env={_INDEX_VARIABLE}",
-        "ca_bundle": options.ca_bundle and f"src={options.ca_bundle.absolute()}",
-    }
+def _secrets(options: BuildOptions) -> tuple[list[str], dict[str, str]]:
+    """The values of --secret, and the variables that those name. A secret of the user's wins over ours."""
+    texts = {"index_url": index_url(), "extra_index_urls": extra_index_urls()}
+    files = {"ca_bundle": options.ca_bundle, "git_credentials": options.git_credentials}
+    variables = {f"PINWRIGHT_{name.upper()}": text for name, text in texts.items() if text}
+    own = {name: f"env=PINWRIGHT_{name.upper()}" for name, text in texts.items() if text}
+    own |= {name: f"src={path.absolute()}" for name, path in files.items() if path}
     given = {part for secret in options.secrets for part in secret.split(",")}
-    return [
-        *(f"id={name},{at}" for name, at in own.items() if at and f"id={name}" not in given),
-        *options.secrets,
-    ]
+    ours = [f"id={name},{source}" for name, source in own.items() if f"id={name}" not in given]
+    return [*ours, *options.secrets], variables
 
 
 def _checked_tag(tag: str, options: BuildOptions) -> str:
-    tag = tag if ":" in tag.rpartition("/")[2] else f"{tag}:latest"
-    if not _TAG.fullmatch(tag) or tag.startswith("-"):
+    try:
+        reference = None if "://" in tag else ImageName.parse(tag)
+    except PinwrightError:
+        reference = None
+    if not reference or reference.digest:
         raise PinwrightError(f"{tag} is not an image name such as registry.example/team/vllm:1.0.")
+    tag = tag if reference.tag else f"{tag}:latest"
     if options.push and "/" not in tag:
         raise PinwrightError(
             f"--push needs a registry, and {tag} names none. Pass --tag, or set image_repository."

@@ -1,17 +1,30 @@
-"""Runs smoke checks in an image and judges how they end."""
+"""Runs one smoke check in an image, and judges how it ends."""
 
+import json
+import re
 import signal
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from pinwright.build.engine import Outcome, Sandbox
+from pinwright.build import probe
+from pinwright.build.rules import SMOKE, SMOKE_SKIPPED
+from pinwright.build.sandbox import Run, Sandbox
+from pinwright.build.smoke_files import staged_files
+from pinwright.common.devices import DEVICES
 from pinwright.common.files import read_text
 from pinwright.common.findings import Finding, Severity
+from pinwright.common.hub import HubUnreachableError
+from pinwright.common.process import Finished
+from pinwright.common.redaction import without_credentials
 from pinwright.context import Variant
-from pinwright.context.smoke import SmokeCheck
+from pinwright.context.smoke import Expectation, SmokeCheck
 
 MAX_SCRIPT_BYTES = 64 * 1024  # it travels as one argument
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _LINES_SHOWN = 3
+_CHARACTERS_SHOWN = 600
 
 
 @dataclass(frozen=True)
@@ -22,36 +35,119 @@ class SmokeResult:
 
 
 def run_check(check: SmokeCheck, variant: Variant, root: Path, sandbox: Sandbox) -> SmokeResult:
-    if check.gpu and not sandbox.has_device(variant.device_kind):
-        message = f"{check.name} was skipped: it needs a {variant.device_kind} GPU, and this engine has none."
-        return SmokeResult(check.name, "skipped", Finding("smoke-skipped", Severity.NOTE, None, message))
-    command = (
-        ("python3", "-c", read_text(root / check.script, MAX_SCRIPT_BYTES)) if check.script else check.command
-    )
-    outcome = sandbox.run(command, check.seconds, variant.device_kind if check.gpu else None)
-    if not (failure := _failure(check, variant, outcome)):
+    device = DEVICES.get(variant.device_kind) if check.gpu else None
+    if check.gpu and not (device and sandbox.has_device(device)):
+        return _skipped(check, f"it needs a {variant.device_kind} GPU, and this engine has none.")
+    # The probe keeps the time itself, so that it can still say what the servers logged.
+    seconds = check.seconds + (probe.GRACE * (len(check.servers) + 2) if check.servers else 0)
+    try:
+        with staged_files(check, root) as files:
+            ended = sandbox.run(Run(_command(check, root), seconds, check.environment, files, device=device))
+    except HubUnreachableError as error:
+        return _skipped(check, error.message, Severity.WARNING)
+    if not (failure := _failure(check, variant, ended)):
         return SmokeResult(check.name, "passed")
-    last = [line.strip() for line in (outcome.stderr or outcome.stdout).splitlines() if line.strip()]
-    said = (
-        f" It ended with: {' | '.join(last[-_LINES_SHOWN:])[-600:]}" if last and outcome.status != 0 else ""
-    )
-    return SmokeResult(
-        check.name,
-        "failed",
-        Finding("smoke", Severity.ERROR, check.reports, f"{check.name} {failure}.{said}"),
-    )
+    message = without_credentials(f"{check.name} {failure}")
+    return SmokeResult(check.name, "failed", SMOKE.finding(message, check.reports))
 
 
-def _failure(check: SmokeCheck, variant: Variant, outcome: Outcome) -> str | None:
-    if outcome.status is None:
-        return f"did not finish in {check.seconds:g} s. Raise its `timeout` if it is only slow"
-    if outcome.status - 128 in set(signal.Signals):
-        return f"was killed by {signal.Signals(outcome.status - 128).name}"
-    if outcome.status:
-        return f"exited with status {outcome.status}"
-    if check.reports:
-        pin, reported = variant.pins[check.reports], ["nothing", *outcome.stdout.split()][-1]
-        native = any(key.startswith("native:") for key in pin.component.packages)
-        if not pin.is_commit and not pin.is_met_by(reported, native):
-            return f"reports {check.reports} {reported}, but the pin is {pin.text}"
+def _skipped(check: SmokeCheck, reason: str, severity: Severity = Severity.NOTE) -> SmokeResult:
+    finding = SMOKE_SKIPPED.finding(f"{check.name} was skipped: {reason}", severity=severity)
+    return SmokeResult(check.name, "skipped", finding)
+
+
+def _command(check: SmokeCheck, root: Path) -> tuple[str, ...]:
+    if check.request:
+        job = {
+            "servers": check.servers,
+            "url": check.request.url,
+            "body": check.request.body,
+            "status": check.expect.status,
+            "seconds": check.seconds,
+        }
+        return "python3", "-I", "-c", Path(probe.__file__).read_text(), json.dumps(job)
+    if check.script:
+        return "python3", "-c", read_text(root / check.script, MAX_SCRIPT_BYTES)
+    return check.command
+
+
+def _failure(check: SmokeCheck, variant: Variant, ended: Finished) -> str | None:
+    said = _ended_with((ended.stderr or ended.stdout).decode(errors="replace"))
+    if ended.status is None:
+        return f"did not finish in {check.seconds:g} s. Raise its `timeout` if it is only slow.{said}"
+    if ended.status:
+        return f"{_how_it_ended(ended.status)}.{said}"
+    output = ended.text
+    if check.request:
+        try:
+            exchange = json.loads(output)
+        except ValueError:
+            return f"gave no account of its request.{said}"
+        if failure := _exchange_failure(check, exchange):
+            return failure
+        output = exchange["body"]
+    return _unmet(check.expect, output) or _wrong_version(check, variant, output)
+
+
+def _exchange_failure(check: SmokeCheck, exchange: Mapping[str, Any]) -> str | None:
+    for command, server in zip(check.servers, exchange["servers"], strict=True):
+        if status := server["status"]:
+            how = _how_it_ended(status if status > 0 else 128 - status)
+            return f"lost its server: `{' '.join(command)}` {how}.{_ended_with(server['log'])}"
+    if "error" in exchange:
+        logged = _ended_with(exchange["servers"][0]["log"])
+        return f"got no answer in {check.seconds:g} s: {exchange['error']}.{logged}"
+    if exchange["status"] != check.expect.status:
+        return f"got status {exchange['status']}, not {check.expect.status}: {_start_of(exchange['body'])}"
     return None
+
+
+def _unmet(expect: Expectation, output: str) -> str | None:
+    for text in expect.contains:
+        if text not in output:
+            return f"gave an answer without {text!r}: {_start_of(output)}"
+    if expect.json is None:
+        return None
+    try:
+        matches = _is_part_of(expect.json, json.loads(output))
+    except (ValueError, RecursionError):
+        return f"gave an answer that is not JSON: {_start_of(output)}"
+    return None if matches else f"gave an answer without {json.dumps(expect.json)}: {_start_of(output)}"
+
+
+def _is_part_of(part: Any, whole: Any) -> bool:
+    """An object may have more keys, and a list more items in any order."""
+    if isinstance(part, dict):
+        return isinstance(whole, dict) and all(
+            key in whole and _is_part_of(part[key], whole[key]) for key in part
+        )
+    if isinstance(part, list):
+        return isinstance(whole, list) and all(
+            any(_is_part_of(each, item) for item in whole) for each in part
+        )
+    return bool(part == whole) and isinstance(part, bool) == isinstance(whole, bool)
+
+
+def _wrong_version(check: SmokeCheck, variant: Variant, output: str) -> str | None:
+    if not check.reports:
+        return None
+    pin, reported = variant.pins[check.reports], ["nothing", *output.split()][-1]
+    native = any(key.startswith("native:") for key in pin.component.packages)
+    if pin.is_commit or pin.is_met_by(reported, native):
+        return None
+    return f"reports {check.reports} {reported}, but the pin is {pin.text}."
+
+
+def _how_it_ended(status: int) -> str:
+    if status - 128 in set(signal.Signals):
+        return f"was killed by {signal.Signals(status - 128).name}"
+    return f"exited with status {status}"
+
+
+def _ended_with(log: str) -> str:
+    last = [line.strip() for line in _COLOUR.sub("", log).splitlines() if line.strip()][-_LINES_SHOWN:]
+    return f" It ended with: {' | '.join(last)[-_CHARACTERS_SHOWN:]}" if last else ""
+
+
+def _start_of(answer: str) -> str:
+    return " ".join(answer.split())[:_CHARACTERS_SHOWN] or "(nothing)"

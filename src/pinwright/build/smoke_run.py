@@ -1,47 +1,45 @@
 """Runs a variant's smoke checks in an image."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Sequence
 
-from pinwright.build import ENGINES, choose_engine
+from pinwright.build.engines import open_sandbox
+from pinwright.build.rules import SMOKE_SKIPPED
+from pinwright.build.sandbox import Sandbox
 from pinwright.build.smoke import SmokeResult, run_check
 from pinwright.common.findings import Finding, Severity
+from pinwright.common.progress import say
 from pinwright.context import Variant
-from pinwright.context.smoke import import_check, smoke_checks
-from pinwright.image.reference import split_transport
+from pinwright.context.smoke import SmokeCheck, import_check, smoke_checks
 from pinwright.project import Project
 from pinwright.project.wheels import serving_wheels
 
 
-def smoke(
-    project: Project, variant: Variant, image: str, engine_name: str | None, log: Callable[[str], None]
-) -> list[SmokeResult]:
+def checks_of(project: Project, variant: Variant) -> list[SmokeCheck]:
+    """The context's, and an import of each package of the serving layer."""
     checks = smoke_checks(variant)
     imports = (
         import_check(name) for wheel in serving_wheels(project.root, variant) for name in wheel.modules
     )
     named = {check.name for check in checks} | set(variant.texts("smoke_skip"))
-    checks += [check for check in imports if check.name not in named]
-    if not checks:
+    return checks + [check for check in imports if check.name not in named]
+
+
+def smoke_image(project: Project, variant: Variant, image: str, engine_name: str | None) -> list[SmokeResult]:
+    if not checks_of(project, variant):
         return []
-    transport, location = split_transport(image)
-    image = f"docker://{location}" if transport == "docker" else f"{transport}:{location}"
+    with open_sandbox(image, engine_name, variant.platform) as sandbox:
+        return smoke(project, variant, sandbox)
+
+
+def smoke(project: Project, variant: Variant, sandbox: Sandbox) -> list[SmokeResult]:
     results = []
-    with closing(choose_engine(engine_name or _holder(transport)).sandbox(image)) as sandbox:
-        for check in checks:
-            log(f"Smoke check: {check.name}")
-            results.append(run_check(check, variant, project.root, sandbox))
+    for check in checks_of(project, variant):
+        say(f"Smoke check: {check.name}")
+        results.append(run_check(check, variant, project.root, sandbox))
     return results
 
 
-def smoke_findings(results: list[SmokeResult]) -> list[Finding]:
+def smoke_findings(results: Sequence[SmokeResult]) -> list[Finding]:
     if not results:
-        return [Finding("smoke-skipped", Severity.NOTE, None, "no smoke check applies to this variant.")]
+        return [SMOKE_SKIPPED.finding("no smoke check applies to this variant.", severity=Severity.NOTE)]
     return [result.finding for result in results if result.finding]
-
-
-def _holder(transport: str) -> str | None:
-    """The engine that can run an image of this form. Either can pull from a registry."""
-    if transport == "docker":
-        return None
-    return next((engine.name for engine in ENGINES.values() if engine.transport == transport), "buildah")

@@ -3,19 +3,23 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 
 from pinwright.common.errors import PinwrightError
+from pinwright.common.progress import say
 from pinwright.context import Variant
 from pinwright.project import Project
 from pinwright.render.dockerfile import parse_dockerfile
 
 MULTI_PLATFORM = "multi-platform"
 _CALLER = {"USER_UID": "1000", "USER_GID": "1000"}  # local-dev's build arguments, with defaults
+# By secret, the variable that buildx reads it from.
+_OPTIONAL_SECRETS = {"extra_index_urls": "UV_INDEX", "git_credentials": "PINWRIGHT_GIT_LOGINS"}
 
 
 def bake_file(
-    project: Project, selectors: Sequence[str], cache: str | None, note: Callable[[str], None]
+    project: Project, selectors: Sequence[str], cache: str | None, ca_bundle: Path | None
 ) -> dict[str, object]:
     """`cache` is `gha` or a repository. Without one, an image holds its own cache."""
     targets: dict[str, object] = {}
@@ -25,7 +29,7 @@ def bake_file(
     def add(label: str, variants: Sequence[Variant], dockerfile: str, *in_groups: str) -> None:
         if (name := _name(label)) in targets:
             raise PinwrightError(f"two variants would both be the bake target {name}. Rename one.")
-        targets[name] = _target(project, label, variants, dockerfile, cache)
+        targets[name] = _target(project, label, variants, dockerfile, cache, ca_bundle)
         for group in dict.fromkeys(in_groups):
             groups[_name(group)].append(name)
 
@@ -47,7 +51,7 @@ def bake_file(
             try:
                 dockerfile = project.multi_platform_dockerfile(variants)
             except PinwrightError as error:
-                note(f"note: {label} has no multi-platform target: {error}")
+                say(f"note: {label} has no multi-platform target: {error}")
             else:
                 add(label, variants, dockerfile, MULTI_PLATFORM)
     return {
@@ -58,7 +62,12 @@ def bake_file(
 
 
 def _target(
-    project: Project, label: str, variants: Sequence[Variant], dockerfile: str, cache: str | None
+    project: Project,
+    label: str,
+    variants: Sequence[Variant],
+    dockerfile: str,
+    cache: str | None,
+    ca_bundle: Path | None,
 ) -> dict[str, object]:
     tag = _literal(f"{variants[0].tag.rpartition(':')[0]}:{label}")
     if cache == "gha":
@@ -67,15 +76,22 @@ def _target(
         source = f"type=registry,ref={_literal(cache)}:{label}"
     else:  # an image that is never pushed has no cache to fetch
         source = f"type=registry,ref={tag}" if variants[0].text("image_repository") else ""
-    instructions = (each for stage in parse_dockerfile(dockerfile).stages for each in stage.instructions)
+    instructions = [each for stage in parse_dockerfile(dockerfile).stages for each in stage.instructions]
     declared = {name for each in instructions if each.keyword == "ARG" for name in each.assignments}
+    mounted = {mount.get("id") for each in instructions for mount in each.mounts}
+    # Linux gives one variable 128 KB, and a system's whole bundle is larger.
+    certificates = f"src={_literal(str(ca_bundle))}" if ca_bundle else "env=PINWRIGHT_CA_PEM"
+    secrets = ["id=index_url,env=UV_DEFAULT_INDEX", f"id=ca_bundle,{certificates}"]
+    secrets += [
+        f"id={name},env={variable}" for name, variable in _OPTIONAL_SECRETS.items() if name in mounted
+    ]
     return {
         "context": _literal(os.path.relpath(project.root)),
         "dockerfile-inline": _literal(dockerfile),
         "platforms": [variant.platform for variant in variants],
         "tags": [tag],
         "args": {name: f"${{{name}}}" for name in _CALLER if name in declared},
-        "secret": ["id=index_url,env=UV_DEFAULT_INDEX", "id=ca_bundle,env=PINWRIGHT_CA_PEM"],
+        "secret": secrets,
         "cache-from": [source] if source else [],
         "cache-to": [f"{source},mode=max" if cache else "type=inline"],
     }

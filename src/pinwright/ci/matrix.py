@@ -36,7 +36,7 @@ def matrix_jobs(
         return [_job([variant]) for variant in variants]
     alike = defaultdict(list)
     for variant in variants:
-        alike[_runner(variant), variant.platform].append(variant)
+        alike[_runner(variant), variant.platform, _needs_runner(variant)].append(variant)
     if not pack or len(alike) > MAX_JOBS:
         raise PinwrightError(
             f"{len(variants)} variants are past GitHub's limit of {MAX_JOBS} jobs in a matrix. "
@@ -50,6 +50,11 @@ def _runner(variant: Variant) -> str:
     return variant.text("runner") or RUNNERS[variant.arch]
 
 
+def _needs_runner(variant: Variant) -> bool:
+    """Whether it is too large for the default runner, and the context names no other."""
+    return variant.flag("large") and not variant.text("runner")
+
+
 def _job(variants: Sequence[Variant]) -> dict[str, object]:
     first = variants[0]
     return {
@@ -57,6 +62,7 @@ def _job(variants: Sequence[Variant]) -> dict[str, object]:
         "ids": " ".join(variant.id for variant in variants),
         "platform": first.platform,
         "runner": _runner(first),
+        "needs_runner": _needs_runner(first),
         "tag": first.tag,
         **{name: getattr(first, name) for name in FIELDS},
     }

@@ -1,8 +1,8 @@
-import re
 from pathlib import Path
 
 import click
 
+from pinwright.cli.layer_cache import cache_option
 from pinwright.cli.output import log
 from pinwright.cli.project import open_project, selectors_argument, set_option
 from pinwright.common.files import write_atomic
@@ -12,13 +12,20 @@ from pinwright.reports.text import as_json
 @click.command("bake")
 @selectors_argument()
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: stdout.")
+@cache_option("Keep every stage's cache there. Default: in the image.")
 @click.option(
-    "--cache", metavar="REPOSITORY|gha", help="Keep every stage's cache there. Default: in the image."
+    "--ca-bundle",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Certificates that downloads trust. Default: the text in $PINWRIGHT_CA_PEM.",
 )
 @set_option()
 @click.option("--format", type=click.Choice(["json"]), expose_value=False, hidden=True)
 def command(
-    selectors: tuple[str, ...], output: Path | None, cache: str | None, overrides: dict[str, str]
+    selectors: tuple[str, ...],
+    output: Path | None,
+    cache: str | None,
+    ca_bundle: Path | None,
+    overrides: dict[str, str],
 ) -> None:
     """Write a file for `docker buildx bake`, to be run from the current folder.
 
@@ -31,9 +38,7 @@ def command(
     """
     from pinwright.ci.bake import bake_file
 
-    if cache and not re.fullmatch(r"([\w.:-]+/)?[\w./-]+", cache):
-        raise click.BadParameter("give `gha`, or a repository without a tag.", param_hint="--cache")
-    text = as_json(bake_file(open_project(overrides), selectors, cache, log))
+    text = as_json(bake_file(open_project(overrides), selectors, cache, ca_bundle))
     if output:
         write_atomic(output, f"{text}\n")
         log(f"Wrote {output}")

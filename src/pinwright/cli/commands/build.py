@@ -4,8 +4,10 @@ from typing import Any
 
 import click
 
-from pinwright.cli.output import exit_with_findings, format_option, log
+from pinwright.cli.layer_cache import cache_option
+from pinwright.cli.output import annotate, exit_with_findings, format_option
 from pinwright.cli.project import engine_option, open_project, parse_pairs, selectors_argument, set_option
+from pinwright.reports.findings import findings_markdown, findings_text
 
 
 @click.command("build")
@@ -28,8 +30,15 @@ from pinwright.cli.project import engine_option, open_project, parse_pairs, sele
     envvar="SSL_CERT_FILE",
     help="Certificates that downloads trust. Default: $SSL_CERT_FILE.",
 )
+@click.option(
+    "--git-credentials",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    envvar="PINWRIGHT_GIT_CREDENTIALS",
+    help="Logins of private git mirrors, as lines of https://USER:TOKEN@HOST.",
+)
 @click.option("--network", help="The network of RUN steps, such as host.")
 @click.option("--no-cache", is_flag=True, help="Run every step again.")
+@cache_option("Read and keep every stage's layers there, for other machines.")
 @click.option("-o", "--output", metavar="DIR", help="Also write the image as an OCI layout.")
 @click.option("--legal", is_flag=True, help="Put the licence notices in the image, under /legal.")
 @click.option("--smoke/--no-smoke", default=True, help="Run the smoke checks.")
@@ -41,14 +50,14 @@ def command(
 ) -> None:
     """Render, build, scan, verify, audit and smoke-test images.
 
-    A private index in UV_DEFAULT_INDEX or PIP_INDEX_URL reaches the build as a secret.
+    The Python indexes that uv or pip would use reach the build as secrets, with their logins.
 
     \b
     Example:
       pinwright build dynamo-frontend-cpu-amd64 --tag registry.example/frontend:1 --push
     """
     from pinwright.build.pipeline import Builder
-    from pinwright.build.report import builds_document, builds_text
+    from pinwright.build.report import builds_document, builds_text, deliveries_text
     from pinwright.build.request import BuildOptions
 
     layout = Path(output.removeprefix("oci:")) if output else None
@@ -60,6 +69,13 @@ def command(
             click.echo(lead)
             return
         exit_with_findings(builder.findings, output_format, lead, {"commands": commands})
-    builder.run(log)
+    builder.run()
     lead = builds_text(builder.builds, output_format)
+    if output_format != "json" and (delivered := deliveries_text(builder.builds)):
+        if output_format == "markdown":
+            click.echo(f"{lead}\n\n{findings_markdown(builder.findings)}\n\n{delivered}")
+        else:
+            click.echo(f"{lead}\n\n{findings_text(builder.findings)} {delivered}")
+        annotate(builder.findings)
+        return
     exit_with_findings(builder.findings, output_format, lead, {"builds": builds_document(builder.builds)})

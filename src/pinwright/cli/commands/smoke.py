@@ -1,6 +1,6 @@
 import click
 
-from pinwright.cli.output import exit_with_findings, format_option, log
+from pinwright.cli.output import exit_with_findings, format_option
 from pinwright.cli.project import engine_option, open_project, set_option, variant_argument
 
 
@@ -20,9 +20,9 @@ def command(
       pinwright smoke dynamo-frontend-cpu-amd64 oci:build/frontend
     """
     from pinwright.build.smoke_report import smoke_document, smoke_table
-    from pinwright.build.smoke_run import smoke, smoke_findings
+    from pinwright.build.smoke_run import smoke_findings, smoke_image
 
     project = open_project(overrides)
-    results = smoke(project, project.context.variant(variant_id), image, engine, log)
+    results = smoke_image(project, project.context.variant(variant_id), image, engine)
     table = smoke_table(results, output_format)
     exit_with_findings(smoke_findings(results), output_format, table, {"smoke": smoke_document(results)})

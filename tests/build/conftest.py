@@ -1,0 +1,49 @@
+import secrets
+
+import pytest
+from support.engine import shell_layout
+from support.projects import write_project
+from support.registry import running_registry
+
+CONTEXT = """
+    schema: 1
+    matrix: {own: {cuda13.0: {targets: [runtime], arch: [amd64]}}}
+    components: {nixl: {key: nixl_ref, packages: ["pypi:nixl"]}}
+    own:
+      python_version: 3.11
+      base_image: REGISTRY/shell
+      base_image_tag: 1
+      nixl_ref: v1.5.0
+"""
+TEMPLATE = """
+    FROM {{ base_image }}:{{ base_image_tag }}
+    LABEL io.pinwright.base=true
+    ARG NIXL_REF={{ nixl_ref }}
+    RUN d=/opt/venv/lib/python3.11/site-packages/nixl-1.dist-info && mkdir -p $d && \\
+        printf 'Name: nixl\\nVersion: %s\\nLicense-Expression: MIT\\n' \\
+            {{ installs | default('${NIXL_REF#v}') }} >$d/METADATA
+"""
+
+
+@pytest.fixture(scope="session")
+def shell(tmp_path_factory):
+    return shell_layout(tmp_path_factory.mktemp("shell"))
+
+
+@pytest.fixture(scope="module")
+def registry(tmp_path_factory, shell):
+    with running_registry(tmp_path_factory.mktemp("registry")) as registry:
+        registry.push(shell, "shell:1")
+        yield registry
+
+
+@pytest.fixture
+def project(registry, tmp_path):
+    """A project on the shell image. A step of its own keeps the engines' caches from serving another test."""
+
+    def write(keys="", steps="", files=None):
+        context = CONTEXT.replace("REGISTRY", registry.host) + f"      {keys}\n"
+        template = f"{TEMPLATE}    RUN echo {secrets.token_hex(8)} >/run-id\n    {steps}\n"
+        return write_project(tmp_path / "my project", context, template, files)
+
+    return write
