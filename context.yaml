@@ -26,7 +26,7 @@ matrix:
     cuda13.4: {targets: [runtime], arch: [amd64, arm64], efa: [runtime]}
   dynamo:
     cuda13.0:
-      targets: [runtime, dev, local-dev, wheel_builder, base, frontend, planner]
+      targets: [runtime, dev, local-dev, wheel_builder, base, frontend, planner, vllm-worker]
       arch: [amd64, arm64]
       efa: [runtime, dev]
     cpu: {targets: [frontend, planner], arch: [amd64, arm64]}
@@ -91,14 +91,21 @@ shared:
 
   smoke:
     - {when: vllm, import: vllm}
+    - {when: vllm, import: vllm.entrypoints.cli.serve}
     - {when: vllm-omni, import: vllm_omni}
     - {when: sglang, import: sglang}
+    - {when: sglang, import: sglang.srt.entrypoints.http_server, gpu: true}
     - {when: trtllm, import: tensorrt_llm, gpu: true}
+    - {when: trtllm, import: nixl._api}
+    - {when: trtllm, name: mpi, command: [mpirun, --version]}
     - {when: ai-dynamo, import: dynamo.runtime}
     - {when: transformers, import: transformers}
     - {when: nixl, name: nixl-agent, script: container/smoke/nixl_agent.py}
     - {when: ucx, name: ucx-version, script: container/smoke/ucx_version.py, reports: ucx}
 
+  efa:
+    smoke_extra:
+      - &efa_provider {name: efa-provider, command: [sh, -c, "fi_info -l | grep ^efa:"]}
   xpu:
     source_builds: [ucx, nixl]
     nixl_wheel: nixl-xpu
@@ -142,7 +149,7 @@ vllm:
   replaceable_packages: [accelerate, safetensors] # vllm-omni needs its own versions of these
   omit:
     - &opencv {requirement: opencv-python, reason: It would overwrite cv2 of opencv-python-headless and needs X11.}
-  overlaps:
+  overlaps: &vllm_overlaps
     - packages: [flashinfer-python, torch-c-dlpack-ext]
       paths: [build_backend.py]
       reason: Both ship a build script that nothing imports.
@@ -153,6 +160,12 @@ vllm:
     runtime_image: vllm/vllm-openai
     nixl_ucx_ref: v1.23.0 # what NIXL's wheel bundles
     purge_packages: &gpl_codecs [ffmpeg, libavcodec*, libpostproc*, libx264-*, libx265-*, libxvidcore*]
+    omit: &without_gpl_codecs
+      - *opencv
+      - {requirement: av, reason: Its wheel holds x264 and x265 under the GPL. Omni's video output needs it.}
+      - {requirement: imageio-ffmpeg, reason: Its wheel holds an FFmpeg under the GPL.}
+    efa:
+      nixl_ref: v1.5.2 # 1.5.0 has a race on EFA
     wheel_builder:
       nixl_ucx_ref: v1.22.0
   xpu:
@@ -173,6 +186,7 @@ vllm:
     nixl_ucx_ref: v1.23.0-rc1
     venv: /opt/venv
     purge_packages: *gpl_codecs
+    omit: *without_gpl_codecs
   standalone: # PyPI's vLLM on plain Debian
     runtime_image: null
     base_image: debian
@@ -183,8 +197,9 @@ vllm:
     nats_version: null
     etcd_version: null
     purge_packages: null
+    omit: [*opencv] # Omni's own server imports av, so the codecs stay
     engine_apt_packages: null
-    apt_packages: [gcc, libc6-dev, libgomp1, libnuma1, python3-dev] # Triton compiles kernels at run time
+    apt_packages: &for_vllm [gcc, libc6-dev, libgomp1, libnuma1, python3-dev] # Triton compiles kernels at run time
   wheel_builder:
     omit: *no_torch
     runtime_image: null
@@ -271,7 +286,9 @@ triton:
   unlocked_packages: [tritonserver] # from a wheel inside the vendor's image
   nixl_ucx_ref: null
   smoke_extra:
-    - {import: tritonclient.grpc}
+    - &triton_client {import: tritonclient.grpc}
+  efa:
+    smoke_extra: [*triton_client, *efa_provider]
 
 dynamo:
   dynamo_version: 1.6.0
@@ -318,6 +335,25 @@ dynamo:
     apt_packages: [libgomp1]
     smoke_extra:
       - {name: planner, command: [python3, -m, dynamo.planner, --help]}
+  vllm-worker: # Dynamo's vLLM back end from PyPI alone. Its three pins move together.
+    dynamo_version: 1.6.0
+    vllm_ref: v0.31.0
+    nixl_ref: v1.4.1
+    nixl_ucx_ref: v1.22.0 # what NIXL's wheel bundles
+    transformers_version: null
+    extras: ["ai-dynamo[vllm]"]
+    base_image: debian
+    base_image_tag: bookworm-slim
+    python_version: 3.11
+    source_builds: null
+    requirements: null
+    nats_version: null
+    etcd_version: null
+    apt_packages: *for_vllm
+    engine_apt_packages: *for_dynamo
+    overlaps: *vllm_overlaps
+    smoke_extra:
+      - {name: worker, command: [python3, -m, dynamo.vllm, --help]}
   wheel_builder:
     dynamo_version: null
     transformers_version: null

@@ -44,6 +44,11 @@ advisories:
     reason: Gemma 4's head_dim became a value per layer, and vLLM fails at start-up.
     fix: Use transformers 5.14.1, or vllm 0.28.0.
     source: https://github.com/vllm-project/vllm/issues/51744
+  - id: dynamo-1.6.0-vllm-0.32.0
+    bad: {ai-dynamo: 1.6.0, vllm: 0.32.0}
+    reason: dynamo.vllm imports get_engine_zmq_addresses, which is not there in this vLLM, so no worker starts.
+    fix: Use vllm 0.31.0, which this ai-dynamo declares.
+    source: https://pypi.org/project/ai-dynamo/1.6.0/
 
   # Packages that move together
   - id: vllm-omni-release-line

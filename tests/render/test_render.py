@@ -1,3 +1,5 @@
+import re
+import resource
 import subprocess
 import sys
 
@@ -5,8 +7,10 @@ import pytest
 from support.findings import findings_of
 from support.projects import write_project
 
+from pinwright.common.errors import PinwrightError
 from pinwright.lint.dockerfile import dockerfile_findings
 from pinwright.project import Project
+from pinwright.render import limits
 from pinwright.render.dockerfile import parse_dockerfile
 
 CONTEXT = """
@@ -64,18 +68,81 @@ def test_a_line_break_is_refused_even_when_quoted(render):
     assert (result.exit_code, result.stdout) == (2, "")
 
 
-def test_an_address_with_a_password_is_refused(render):
-    result = render("RUN git clone {{ text | quote }}", "--set", "text=https://me:hunter2@git.example/ucx")
-    assert result.exit_code == 2
+@pytest.mark.parametrize(
+    "address",
+    [
+        "https://me:hunter2@git.example/ucx",
+        "https://hunter2@git.example/ucx",
+        "https://me:hunter2/x@git.example/ucx",
+        "https://me:hunter2'x@git.example/ucx",
+        "https://files.example/nats?a=1&token=hunter2",
+        "[https://hunter2@git.example/ucx]",
+    ],
+)
+def test_an_address_with_a_credential_is_refused(render, address):
+    words = "text | quote_all | join" if address.startswith("[") else "text | quote"
+    result = render(f"RUN git clone {{{{ {words} }}}}", "--set", f"text={address}")
+    assert (result.exit_code, "password or token" in result.stderr) == (2, True)
     assert "hunter2" not in result.output
 
 
-def test_no_value_of_the_shipped_context_can_add_a_command(pinwright, shipped):
-    for key in sorted(Project(shipped).context.keys):
-        chosen = ("vllm-local-dev-xpu-*", "trtllm-runtime-*-amd64-efa", "dynamo-frontend-cuda*-amd64")
-        result = pinwright("--root", shipped, "render", *chosen, "--show-result", "--set", f"{key}=$(x)")
-        assert result.exit_code in (0, 2)
-        assert result.stdout.count("$(x)") == result.stdout.count("$(x)'"), key
+def test_an_ssh_account_is_no_credential(render):
+    assert render("{{ text }}", "--set", "text=ssh://git@git.example/ucx").stdout == "ssh://git@git.example/ucx"
+
+
+@pytest.mark.parametrize("text", ["$(zz)", "4 #zz", "/my zz", ">0.1+zz", "zz*"])
+def test_every_value_of_the_shipped_context_stays_one_quoted_word_or_is_refused(repository, text):
+    project = Project(repository)
+    chosen = ["vllm-local-dev-xpu-*", "trtllm-runtime-*-amd64-efa", "dynamo-frontend-cuda*-amd64"]
+    printed, refused = set(), set()
+    for key in sorted({*project.context.keys, "max_jobs", "optimization", "efa_sha256"}):
+        is_list = any(isinstance(each.values.get(key), list) for each in project.context.variants)
+        try:
+            context = project.context.with_overrides({key: f"['{text}']" if is_list else text})
+            rendered = [project.dockerfile(variant) for variant in context.select(chosen)]
+        except PinwrightError:
+            refused.add(key)
+            continue
+        lines = [line for each in rendered for line in each.splitlines() if "zz" in line]
+        printed.update([key] if lines else [])
+        assert not [line for line in lines if "zz" in re.sub("'[^']*'", "", line)], key
+    assert {"nixl_repo", "apt_packages", "efa_url"} <= printed
+    assert {"max_jobs", "venv", "uv_version"} <= refused
+
+
+@pytest.mark.parametrize(("text", "character"), [("4 #x", "'#'"), (">=1.0", "'>'")])
+def test_a_comment_or_range_is_refused_only_where_a_shell_would_act_on_it(render, text, character):
+    refused = render("FROM scratch\nRUN echo {{ text }}", "--set", f"text={text}")
+    assert (refused.exit_code, f"text holds {character}" in refused.stderr) == (2, True)
+    assert text in render('FROM scratch\nRUN echo "{{ text }}"', "--set", f"text={text}").stdout
+
+
+def test_a_users_own_key_may_hold_several_words(render):
+    assert render("RUN make {{ text }}", "--set", "text=-k all").stdout == "RUN make -k all"
+
+
+@pytest.mark.parametrize(
+    ("template", "says"),
+    [
+        ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "CPU seconds"),
+        ("{{ 9 ** (9 ** 9) }}", "CPU seconds"),
+        ("{{ 'x' * 10 ** 10 }}", "MiB of memory"),
+        ("{{ text | center(10 ** 10) }}", "MiB of memory"),
+        ("{{ text * 10 ** 6 }}", "limit of 4 MiB"),
+    ],
+)
+def test_a_template_that_runs_away_is_stopped(render, monkeypatch, template, says):
+    monkeypatch.setattr(limits, "MAX_CPU_SECONDS", 0.2 if "CPU" in says else limits.MAX_CPU_SECONDS)
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    result = render(template)
+    assert (result.exit_code, says in result.stderr, "Dockerfile.j2" in result.stderr) == (2, True, True)
+    assert resource.getrlimit(resource.RLIMIT_DATA) == before
+
+
+def test_templates_that_cannot_leave_the_packages_out_say_so(tmp_path):
+    project = Project(write_project(tmp_path, CONTEXT, "FROM scratch"))
+    with pytest.raises(PinwrightError, match="--no-assemble"):
+        project.dockerfile(project.context.variants[0], packages=False)
 
 
 def script(shipped, *flags):
@@ -124,6 +191,7 @@ def test_a_platform_list_gives_one_file_with_each_architectures_lock(shipped):
     )
     assert not list(dockerfile_findings(dockerfile, lambda source: (shipped / source).exists()))
     assert "TARGETARCH" not in dockerfile.arguments
+    assert len({stage.name for stage in dockerfile.stages}) == len(dockerfile.stages)
     assert [source[-9:] for source, _ in dockerfile.sources if "locks" in source] == [
         "amd64.txt",
         "arm64.txt",

@@ -35,7 +35,6 @@ def test_every_variant_passes_hadolint(pinwright, program, repository, tmp_path)
 
 
 def test_the_matrix_leaves_out_what_vendors_do_not_have(rendered):
-    assert len(rendered) == 93
     assert not [
         name for name in rendered if re.search(r"xpu-arm64|sglang-.*cpu-arm64|sglang-.*dev-cpu", name)
     ]

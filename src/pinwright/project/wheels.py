@@ -10,9 +10,19 @@ from packaging.utils import canonicalize_name
 
 from pinwright.common.errors import PinwrightError
 from pinwright.common.files import MIB
+from pinwright.common.findings import Severity
+from pinwright.common.rules import Rule
 from pinwright.context import Variant
 
 MAX_METADATA_BYTES = 16 * MIB
+
+SERVING_LAYER = Rule(
+    "serving-layer",
+    Severity.ERROR,
+    "Your wheels or source trees are missing, contradict a pin, or need a package that is not locked. "
+    "The last is a warning where the variant has no lock, and a contradiction is a note under `override`.",
+    "Build the wheels, change the pin, or add the package to `requirements` and run `pinwright lock`.",
+)
 
 
 @dataclass(frozen=True)

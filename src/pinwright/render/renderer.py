@@ -18,12 +18,15 @@ from pinwright.common.files import MIB, read_text
 from pinwright.context import Definition, Variant
 from pinwright.context.plan import InstallPlan, install_plan
 from pinwright.context.variant import ImageName
+from pinwright.render.hazards import Hazard, hazards_in
+from pinwright.render.limits import PastLimit, limited
 from pinwright.render.sources import PlainSources, Sources
 from pinwright.render.values import guarded, is_none, printed, quote, quote_all
 
 TEMPLATES = "templates"
 ENTRY = "Dockerfile.j2"
 MAX_TEMPLATE_BYTES = 1 * MIB
+MAX_DOCKERFILE_BYTES = 4 * MIB
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,13 @@ class _Facts:
     packages: bool  # False where the locked packages are assembled on top afterwards
     sources: PlainSources
     device_template: str
+
+
+@dataclass(frozen=True)
+class _Guarded:
+    definition: Definition
+    value: object  # as templates see it
+    hazards: list[Hazard]
 
 
 class _Loader(jinja2.BaseLoader):
@@ -94,7 +104,7 @@ class Renderer:
         )
         self._jinja.filters.update(quote=quote, quote_all=quote_all)
         self._jinja.tests["none"] = is_none
-        self._guarded: dict[int, tuple[Definition, object]] = {}
+        self._guarded: dict[int, _Guarded] = {}
 
     def render(
         self, variant: Variant, lock: str | None = None, sources: Sources | None = None, packages: bool = True
@@ -113,11 +123,18 @@ class Renderer:
         names = self._names(variant, facts)
         self._jinja.requested = set()
         try:
-            return self._jinja.get_template(ENTRY).render(names)
+            with limited():
+                text = self._jinja.get_template(ENTRY).render(names)
+            if len(text) > MAX_DOCKERFILE_BYTES:
+                raise ValueError(f"its Dockerfile is past the limit of {MAX_DOCKERFILE_BYTES // MIB} MiB")
         except PinwrightError:
             raise
-        except Exception as error:  # a template's expressions can raise anything
+        except (Exception, PastLimit) as error:  # a template's expressions can raise anything
             raise self._explained(error, variant) from error
+        for key, found in variant.definitions.items():
+            for hazard in self._guarded[id(found)].hazards:
+                hazard.refuse_in(text, variant, key)
+        return text
 
     @property
     def last_templates(self) -> set[str]:
@@ -159,10 +176,12 @@ class Renderer:
     def _value(self, variant: Variant, key: str, found: Definition) -> object:
         # Variants share most definitions. The entry holds on to its definition, so that the id stays its own.
         if id(found) not in self._guarded:
-            self._guarded[id(found)] = found, guarded(found.value, variant, key)
-        return self._guarded[id(found)][1]
+            self._guarded[id(found)] = _Guarded(
+                found, guarded(found.value, variant, key), [*hazards_in(found.value)]
+            )
+        return self._guarded[id(found)].value
 
-    def _explained(self, error: Exception, variant: Variant) -> PinwrightError:
+    def _explained(self, error: BaseException, variant: Variant) -> PinwrightError:
         files = set(map(str, self._loader.paths.values()))
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
         path, line = (frames[-1].filename, frames[-1].lineno) if frames else (self._folder / ENTRY, None)

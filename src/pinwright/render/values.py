@@ -14,7 +14,25 @@ from pinwright.context import Variant
 
 _ACTIVE = re.compile(r"""["'`$\\;&|()<>]""")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
-_PASSWORD = re.compile(r"://[^/\s:]*:[^/\s]*@")
+# The shipped templates print these inside paths, options and mounts, where even a quoted word would not fit.
+_ONE_WORD_KEYS = frozenset(
+    [
+        "efa_version",
+        "etcd_version",
+        "max_jobs",
+        "mpi_prefix",
+        "nats_version",
+        "nixl_prefix",
+        "nixl_wheel",
+        "optimization",
+        "python_version",
+        "rust_version",
+        "ucx_prefix",
+        "uv_version",
+        "venv",
+    ]
+)
+_NOT_IN_A_WORD = re.compile(r"[^\w./+@:-]")
 _LINE_WIDTH = 100
 
 
@@ -42,7 +60,7 @@ class ActiveText:
         return shlex.quote(self._text)
 
     def _refuse(self, why: str) -> NoReturn:
-        found = _CONTROL.search(self._text) or _ACTIVE.search(self._text)
+        found = _CONTROL.search(self._text) or _ACTIVE.search(self._text) or _NOT_IN_A_WORD.search(self._text)
         raise self._variant.error(self._key, f"{self._key} holds {found and found[0]!r}, {why}.")
 
 
@@ -57,9 +75,9 @@ def guarded(value: Value, variant: Variant, key: str) -> object:
                 key, f"a field name in {key} holds a character that a Dockerfile would act on."
             )
         return {name: guarded(item, variant, key) for name, item in value.items()}
-    if isinstance(value, str) and _PASSWORD.search(value):
-        raise variant.error(key, f"{key} holds a password, which an image's history would keep. Remove it.")
-    if isinstance(value, str) and _is_active(value):
+    if isinstance(value, str) and (
+        _is_active(value) or (key in _ONE_WORD_KEYS and _NOT_IN_A_WORD.search(value))
+    ):
         return ActiveText(value, variant, key)
     return value
 

@@ -1,20 +1,23 @@
-"""Whether the image has the team's own wheels."""
+"""Whether the image has the team's own wheels and source trees."""
 
 from collections.abc import Iterator
 
-from pinwright.common.findings import Finding, Severity
+from pinwright.common.findings import Finding
+from pinwright.common.versions import parse_version
+from pinwright.context.serving import serving_sources
 from pinwright.inventory.environment import python_in_use, versions_of
-from pinwright.project.wheels import serving_wheels
+from pinwright.project.wheels import SERVING_LAYER, serving_wheels
 from pinwright.verify.subject import Subject
 
 POSITION = 4
 
 
 def check(subject: Subject) -> Iterator[Finding]:
-    project, variant, inventory = subject.project, subject.variant, subject.inventory
-    for wheel in serving_wheels(project.root, variant):
-        if wheel.version not in (found := versions_of(python_in_use(inventory).get(wheel.name, ()))):
-            message = (
-                f"the image has {' and '.join(found) or 'nothing'} in place of {wheel.file}. Rebuild it."
-            )
-            yield Finding("serving-layer", Severity.ERROR, wheel.name, message)
+    wheels = serving_wheels(subject.project.root, subject.variant)
+    expected: list[tuple[str, str | None, str]] = [(each.name, each.version, each.file) for each in wheels]
+    expected += [(each.name, each.version, each.origin) for each in serving_sources(subject.variant)]
+    for name, version, origin in expected:
+        found = versions_of(python_in_use(subject.inventory).get(name, ()))
+        if not found or (version and parse_version(version) not in map(parse_version, found)):
+            message = f"the image has {' and '.join(found) or 'nothing'} in place of {origin}. Rebuild it."
+            yield SERVING_LAYER.finding(message, name)
