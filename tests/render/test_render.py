@@ -87,7 +87,9 @@ def test_an_address_with_a_credential_is_refused(render, address):
 
 
 def test_an_ssh_account_is_no_credential(render):
-    assert render("{{ text }}", "--set", "text=ssh://git@git.example/ucx").stdout == "ssh://git@git.example/ucx"
+    assert (
+        render("{{ text }}", "--set", "text=ssh://git@git.example/ucx").stdout == "ssh://git@git.example/ucx"
+    )
 
 
 @pytest.mark.parametrize("text", ["$(zz)", "4 #zz", "/my zz", ">0.1+zz", "zz*"])
@@ -98,7 +100,7 @@ def test_every_value_of_the_shipped_context_stays_one_quoted_word_or_is_refused(
     for key in sorted({*project.context.keys, "max_jobs", "optimization", "efa_sha256"}):
         is_list = any(isinstance(each.values.get(key), list) for each in project.context.variants)
         try:
-            context = project.context.with_overrides({key: f"['{text}']" if is_list else text})
+            context = project.context.with_overrides({key: f"[{text}]" if is_list else text})
             rendered = [project.dockerfile(variant) for variant in context.select(chosen)]
         except PinwrightError:
             refused.add(key)

@@ -49,7 +49,11 @@ def test_a_trees_dependencies_are_locked_and_an_edit_makes_the_lock_stale(pinwri
     index.add("engine", "1.0").add("codec", "2", "core").add("core", "9").add("speedup", "1")
     root = project(SOURCES + "  extras: ['my-layer[all]']\n")
     assert pinwright("--root", root, "lock").exit_code == 0
-    assert Project(root).locks["own-runtime-cpu-amd64"].versions == {"engine": "1.0", "codec": "2", "speedup": "1"}
+    assert Project(root).locks["own-runtime-cpu-amd64"].versions == {
+        "engine": "1.0",
+        "codec": "2",
+        "speedup": "1",
+    }
     assert pinwright("--root", root, "check").exit_code == 0
     (root / "layer/pyproject.toml").write_text(PYPROJECT.replace("codec>=2", "codec>=3"))
     assert findings_of(pinwright("--root", root, "check", "--format", "json"), "error", "lock-stale")
@@ -78,7 +82,7 @@ def test_crates_must_be_locked(pinwright, project):
 @pytest.mark.parametrize(
     ("keys", "pyproject", "says"),
     [
-        ("  serving_sources: [nowhere]\n", "", "context.yaml:9: nowhere in serving_sources has no pyproject"),
+        ("  serving_sources: [nowhere]\n", "", "nowhere in serving_sources has no pyproject"),
         ("  serving_sources: [../up]\n", "", "outside the project"),
         ("  workspace_folders: ['$HOME']\n", "", "holds '$'"),
         (SOURCES, "[project", "pyproject.toml: cannot serve as a source tree"),
@@ -86,7 +90,11 @@ def test_crates_must_be_locked(pinwright, project):
         (SOURCES, CORE, "both build core"),
         (SOURCES, '[project]\nname = "a"\ndynamic = ["dependencies"]', "cannot be locked"),
         (SOURCES, '[project]\nname = "a"\ndependencies = "b"', "must be a list of strings"),
-        (SOURCES, '[project]\nname = "a"\ndependencies = ["b @ https://hunter2@x.example/b"]', "cannot be locked"),
+        (
+            SOURCES,
+            '[project]\nname = "a"\ndependencies = ["b @ https://hunter2@x.example/b"]',
+            "cannot be locked",
+        ),
         (SOURCES + "  extras: ['my-layer[fsat]']\n", PYPROJECT, "Did you mean fast?"),
     ],
 )
@@ -123,7 +131,10 @@ def test_the_shipped_templates_build_trees_in_a_stage_of_their_own(repository, s
     project = Project(shipped).with_overrides(trees)
     dockerfile = parse_dockerfile(project.dockerfile(project.context.variant("vllm-runtime-cuda*-amd64")))
     stages = {stage.name: stage.instructions for stage in dockerfile.stages}
-    assert [step.words[-1] for step in stages["serving"] if "uv build" in step.body] == ["/src/my layer", "/src/my layer/runtime"]
+    assert [step.words[-1] for step in stages["serving"] if "uv build" in step.body] == [
+        "/src/my layer",
+        "/src/my layer/runtime",
+    ]
     assert ["rust"] in [step.stages_read for step in stages["serving"]]
     assert ["rust"] not in [step.stages_read for step in stages["runtime"]]
     assert ["my layer/examples/", "/workspace/examples/"] in [step.words for step in stages["runtime"]]

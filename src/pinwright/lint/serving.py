@@ -45,7 +45,9 @@ def _needs(variant: Variant, requires: Sequence[str], extras: Sequence[str] = ()
     return declared_by(requires, marker_environment(python_version(variant), variant.arch), extras)[0]
 
 
-def _against_pins(asker: str, needs: Sequence[Declared], variant: Variant, plan: InstallPlan) -> Iterator[Finding]:
+def _against_pins(
+    asker: str, needs: Sequence[Declared], variant: Variant, plan: InstallPlan
+) -> Iterator[Finding]:
     overrides = {wanted.name: wanted for wanted in plan.override}
     for needed in needs:
         if not (pin := variant.python_pins.get(needed.name)) or not pin.specifier:
@@ -64,28 +66,42 @@ def _against_pins(asker: str, needs: Sequence[Declared], variant: Variant, plan:
             yield SERVING_LAYER.finding(message, needed.name, *pin.definition.place, severity=severity)
 
 
-def _source_findings(project: Project, variant: Variant, plan: InstallPlan, source: ServingSource) -> Iterator[Finding]:
+def _source_findings(
+    project: Project, variant: Variant, plan: InstallPlan, source: ServingSource
+) -> Iterator[Finding]:
     extras = {*plan.extras.get(source.name, ()), *({variant.framework} & source.optional.keys())}
-    yield from _against_pins(source.origin, _needs(variant, [*source.requires(sorted(extras))]), variant, plan)
+    yield from _against_pins(
+        source.origin, _needs(variant, [*source.requires(sorted(extras))]), variant, plan
+    )
     pin = variant.python_pins.get(source.name)
     if pin and pin.specifier and source.version and not meets(source.version, str(pin.specifier)):
-        message = f"{source.origin} builds {source.name} {source.version}, but the pin is {pin.text}. Change either."
-        yield SERVING_LAYER.finding(message, source.name, *pin.definition.place)
+        message = f"{source.origin} builds {source.name} {source.version}, but the pin is {pin.text}."
+        yield SERVING_LAYER.finding(f"{message} Change either.", source.name, *pin.definition.place)
     # A Cargo workspace keeps its lock at the top, which only counts if that is copied too.
     own = project.root / source.folder
     trees = [project.root / each.folder for each in plan.serving_sources]
     copied = (folder for folder in (own, *own.parents) if any(map(folder.is_relative_to, trees)))
-    if (own / "Cargo.toml").is_file() and source.needs_rust and not any((each / "Cargo.lock").is_file() for each in copied):
-        message = f"{source.folder} has no Cargo.lock, so its crates could move. Run `cargo generate-lockfile` there."
+    if (
+        (own / "Cargo.toml").is_file()
+        and source.needs_rust
+        and not any((each / "Cargo.lock").is_file() for each in copied)
+    ):
+        message = f"{source.folder} has no Cargo.lock, so its crates could move. Run `cargo update` there."
         yield SERVING_LAYER.finding(message, source.name, source.origin)
 
 
-def _unlocked(project: Project, variant: Variant, plan: InstallPlan, wheels: Sequence[Wheel]) -> Iterator[Finding]:
+def _unlocked(
+    project: Project, variant: Variant, plan: InstallPlan, wheels: Sequence[Wheel]
+) -> Iterator[Finding]:
     """Wheels go in without their dependencies, so each of those must come some other way."""
     lock, inputs = project.locks.get(variant.id), inputs_of(project, variant, open_corpus(project))
     versions = {wheel.name: wheel.version for wheel in wheels}
     if isinstance(inputs, LockInputs):
-        versions = {**inputs.replaceable, **{name: each.version for name, each in inputs.fixed.items()}, **versions}
+        versions = {
+            **inputs.replaceable,
+            **{name: each.version for name, each in inputs.fixed.items()},
+            **versions,
+        }
     versions |= lock.versions if lock else {}
     # The pins have been compared already.
     settled = {*variant.python_pins, *(wanted.name for wanted in (*plan.omit, *plan.override))}
@@ -98,7 +114,7 @@ def _unlocked(project: Project, variant: Variant, plan: InstallPlan, wheels: Seq
                 continue
             wanted = f"{needed.name}{needed.specifier}"
             state = f"but the image would have {version}" if version else "which is not locked"
-            message = f"{wheel.file} requires {wanted}, {state}. Add it to `requirements`, and run `pinwright lock`."
+            message = f"{wheel.file} requires {wanted}, {state}. Add it to `requirements`, then lock."
             # Without a lock, the vendor's image or another requirement may still bring it.
             severity = Severity.ERROR if lock else Severity.WARNING
             yield SERVING_LAYER.finding(message, needed.name, *place, severity=severity)
