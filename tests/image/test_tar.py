@@ -27,7 +27,7 @@ def pieces(data, size):
 
 
 def listing(chunks):
-    return [(m.path, m.kind.name, m.link, m.executable, m.read(m.size)) for m in tar.members(chunks)]
+    return [(m.path, m.kind.name, m.link, bool(m.mode & 0o111), m.read(m.size)) for m in tar.members(chunks)]
 
 
 @pytest.mark.parametrize("tar_format", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])

@@ -2,7 +2,6 @@ import json
 import os
 import subprocess
 import sys
-import zlib
 
 import pytest
 from support.images import dist_info, write_layout
@@ -34,7 +33,7 @@ def test_only_changed_layers_are_read(tmp_path, pinwright, layout):
 
 def test_the_images_environment_is_stored_nowhere(pinwright, layout):
     assert "hunter2" not in pinwright("sbom", layout).stdout
-    assert not any(b"hunter2" in zlib.decompress(path.read_bytes()) for path in cache_files())
+    assert not any(b"hunter2" in path.read_bytes() for path in cache_files())
 
 
 def test_damaged_entries_are_made_again(pinwright, layout):
@@ -43,23 +42,6 @@ def test_damaged_entries_are_made_again(pinwright, layout):
         path.write_bytes(path.read_bytes()[:-3])
     again = pinwright("sbom", layout)
     assert (again.stdout, "Reading 2 of 2" in again.stderr) == (expected, True)
-
-
-def test_a_changed_scanner_starts_afresh_and_prune_clears_up(pinwright, layout, monkeypatch):
-    def report(*words):
-        return json.loads(pinwright("cache", *words, "--format", "json").stdout)
-
-    pinwright("sbom", layout)
-    stale = report("info")["bytes"]
-    monkeypatch.setattr(cache, "scanner_fingerprint", lambda: "0" * 16)
-    assert "Reading 2 of 2" in pinwright("sbom", layout).stderr
-    foreign = cache.cache_root() / f"scan-{'0' * 16}/notes.txt"
-    foreign.write_text("not ours")
-    assert report("info")["stale_bytes"] == report("prune")["bytes"] == stale
-    os.utime(next(cache.cache_root().glob("*/layer-*")), (0, 0))
-    assert report("prune", "--days", "1")["removed"] == report("info")["layers"] == 1
-    report("prune", "--all")
-    assert cache_files() == [foreign]
 
 
 def test_a_cache_that_cannot_be_written_is_a_warning(pinwright, layout, monkeypatch):
@@ -77,3 +59,21 @@ def test_concurrent_runs_agree_whatever_their_hash_seed(layout):
     assert len({run.communicate()[0] for run in runs}) == 1
     assert [run.returncode for run in runs] == [0, 0, 0]
     assert len(cache_files()) == 4
+
+
+def test_changed_code_makes_results_again_without_a_layer_and_prune_clears_up(pinwright, layout, monkeypatch):
+    def report(*words):
+        return json.loads(pinwright("cache", *words, "--format", "json").stdout)
+
+    expected = pinwright("sbom", layout).stdout
+    stale = sum(path.stat().st_size for path in cache.cache_root().glob("scan-*/*"))
+    monkeypatch.setattr(cache, "code_fingerprint", lambda _: "0" * 16)
+    again = pinwright("sbom", layout)
+    assert (again.stdout, "Reading" in again.stderr) == (expected, False)
+    foreign = cache.cache_root() / f"scan-{'0' * 16}/notes.txt"
+    foreign.write_text("not ours")
+    assert report("info")["stale_bytes"] == report("prune")["bytes"] == stale > 0
+    os.utime(next(cache.cache_root().glob("*/layer-*")), (0, 0))
+    assert report("prune", "--days", "1")["removed"] == report("info")["layers"] == 1
+    report("prune", "--all")
+    assert cache_files() == [foreign]

@@ -7,7 +7,7 @@ from support.images import DIRECTORY, SITE, Hardlink, Symlink, dist_info, write_
 
 from pinwright.common.errors import PinwrightError
 from pinwright.image.tar import Kind
-from pinwright.inventory import summary
+from pinwright.inventory import indexer
 from pinwright.inventory.extractors.python import RECORD
 from pinwright.scan.load import scan_image
 
@@ -64,9 +64,9 @@ def test_refusals(scan, layer, complaint):
 
 
 def test_kept_content_is_bounded(scan, monkeypatch):
-    monkeypatch.setattr(summary, "MAX_SUMMARY", 1 << 20)
+    monkeypatch.setattr(indexer, "MAX_KEPT", 1 << 20)
     with pytest.raises(PinwrightError, match="limit of 1 MiB of paths and metadata"):
-        scan({f"{number}/RECORD": bytes(100_000) for number in range(20)})
+        scan({f"{number}/RECORD": random.randbytes(100_000) for number in range(20)})
 
 
 def test_links_stay_inside_the_image_and_loops_lead_nowhere(scan):
@@ -122,10 +122,10 @@ def unpacked(root):
 def merged(files):
     seen = {}
     for path, node in files.walk():
-        if isinstance(node, dict):
+        if node.kind is Kind.DIRECTORY:
             seen[path] = "folder"
-        elif node.entry.kind == Kind.SYMLINK:
-            seen[path] = f"-> {node.entry.link}"
+        elif node.kind == Kind.SYMLINK:
+            seen[path] = f"-> {node.link}"
         else:
             seen[path] = files.text(path, RECORD) if path.endswith("/RECORD") else "file"
     return seen

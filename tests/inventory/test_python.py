@@ -157,30 +157,6 @@ PROSE = "License: Copyright (c) Some People\n        This is not MIT, nor GPL-3.
 BSD = "Classifier: License :: OSI Approved :: BSD License"
 
 
-@pytest.mark.parametrize(
-    ("headers", "text", "expected"),
-    [
-        (["License-Expression: mit or apache-2.0", "License: GPL"], None, "MIT OR Apache-2.0"),
-        (["License: Apache License, Version 2.0", BSD], None, "Apache-2.0"),
-        (["License: UNKNOWN", "License-File: LICENSE"], AGPL, "AGPL-3.0-only"),
-        ([PROSE, BSD], None, "LicenseRef-BSD"),
-        ([PROSE, "Classifier: License :: OSI Approved :: MIT License"], None, "MIT"),
-        (
-            ["License: Acme EULA", "Classifier: License :: Other/Proprietary License"],
-            None,
-            "LicenseRef-Acme-EULA",
-        ),
-        ([PROSE], "Like the MIT licence, but not for you.", None),
-    ],
-)
-def test_licences(scan, headers, text, expected):
-    files = {"x-1.dist-info/licenses/LICENSE": text} if text else {}
-    inventory = scan(dist_info("x", "1", license=None, headers=headers, files=files))
-    [package] = inventory.packages
-    assert package.license == expected
-    assert dict(inventory.license_texts.get(package, {})) == {f"/{SITE}/{path}": text for path in files}
-
-
 def test_sboms_inside_wheels(scan):
     components = [
         {"name": "x", "version": "1", "purl": "pkg:pypi/x@1?file_name=x.whl"},

@@ -12,6 +12,7 @@ from pinwright.cli.console import Console
 from pinwright.common.progress import listening
 from pinwright.image import tar
 from pinwright.inventory.extractors import golang, rpm
+from pinwright.inventory.readers import read_stream
 
 
 def rows(inventory, *fields):
@@ -198,7 +199,8 @@ def test_a_damaged_go_binary_is_read_or_passed_over(seeds):
     outcomes = set()
     for seed in seeds:
         data = mutated(go_binary(gap=16), seed, [*range(120), *range(4112, 4200)])
-        outcomes |= {golang.read_build_info(member)[:3] for member in tar.members([layer_tar({"x": data})])}
+        members = tar.members([layer_tar({"x": data})])
+        outcomes |= {facts[:3] for member in members for _, facts in read_stream([golang.BINARY], member)}
     assert {b"", b"?", b"go1"} <= outcomes
 
 

@@ -31,6 +31,7 @@ KEYS = {
     "smoke_extra": "More checks, on top of `smoke`.",
     "smoke_skip": "Names of checks that do not apply.",
     "serving_sources": "Source trees of your serving layer, pure Python or maturin.",
+    "workspace_folders": "Folders that are copied into /workspace.",
     "assemble": "True makes `build` add the locked packages as layers, with no engine.",
     "bytecode": "False leaves the locked packages' modules uncompiled. Default: true.",
     "layer_budget": "The most layers that an assembled image may have. Default: 60.",

@@ -21,6 +21,10 @@ class StreamError(PinwrightError):
     """The bytes are at fault. The message continues a sentence that starts with their name."""
 
 
+class LimitError(StreamError):
+    """The bytes may be sound, but are past a limit. Fetching them again would not help."""
+
+
 class Cursor:
     """Forward-only reads over chunks."""
 

@@ -2,11 +2,12 @@
 
 import posixpath
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
+from functools import lru_cache
 
 from pinwright.common.files import MIB
-from pinwright.image.streams import Cursor, StreamError
+from pinwright.image.streams import Cursor, LimitError, StreamError
 
 BLOCK = 512
 MAX_ENTRIES = 2_000_000
@@ -14,6 +15,9 @@ MAX_PATH = 4096
 MAX_EXTENDED_HEADER = MIB
 MAX_EXTENDED_HEADERS = 8  # in a row
 MAX_TRAILER = 64 * MIB
+Access = tuple[int, int, int]  # permission bits, user and group
+
+_MAX_ID = (1 << 32) - 1
 _END = bytes(BLOCK)
 _BLANK_CHECKSUM = 8 * ord(" ")
 
@@ -38,11 +42,26 @@ _KINDS = {
 class Member:
     """Its content can be read, forward only, until the next member is asked for."""
 
-    __slots__ = ("_cursor", "end", "executable", "kind", "link", "path", "size")
+    __slots__ = ("_cursor", "end", "gid", "kind", "link", "mode", "path", "size", "uid")
 
-    def __init__(self, path: str, kind: Kind, link: str, size: int, executable: bool, cursor: Cursor) -> None:
-        self.path, self.kind, self.link, self.size, self.executable = path, kind, link, size, executable
+    def __init__(self, path: str, kind: Kind, link: str, size: int, access: Access, cursor: Cursor) -> None:
+        self.path, self.kind, self.link, self.size = path, kind, link, size
+        self.mode, self.uid, self.gid = access
         self._cursor, self.end = cursor, cursor.position + size
+
+    def peek(self, size: int) -> bytes:
+        return self._cursor.peek(min(size, self.end - self._cursor.position))
+
+    def tapped(self, tap: Callable[[bytes], None]) -> "Member":
+        """The same unread member. All its bytes pass `tap`, those that are skipped too."""
+
+        def chunks() -> Iterator[bytes]:
+            for chunk in self.chunks():
+                tap(chunk)
+                yield chunk
+
+        access = (self.mode, self.uid, self.gid)
+        return Member(self.path, self.kind, self.link, self.size, access, Cursor(chunks()))
 
     def read(self, size: int) -> bytes:
         return self._cursor.read(min(size, self.end - self._cursor.position))
@@ -70,24 +89,24 @@ def members(chunks: Iterable[bytes], max_bytes: int = 1 << 62) -> Iterator[Membe
         if flag in b"xgLK":
             extensions += 1
             if size > MAX_EXTENDED_HEADER or extensions > MAX_EXTENDED_HEADERS:
-                raise StreamError("has extended tar headers past the limit of 8 of 1 MiB for one entry")
+                raise LimitError("has extended tar headers past the limit of 8 of 1 MiB for one entry")
             end = cursor.position + size
             extended |= _extension(flag, cursor.read(size))
         else:
             count += 1
             if count > MAX_ENTRIES:
-                raise StreamError(f"has more than the limit of {MAX_ENTRIES:,} entries")
+                raise LimitError(f"has more than the limit of {MAX_ENTRIES:,} entries")
             member = _member(header, size, extended, cursor)
             extended, extensions = {}, 0
             end = member.end
             if end > max_bytes:
-                raise StreamError(f"inflates past its limit of {max_bytes // MIB:,} MiB at {member.path}")
+                raise LimitError(f"inflates past its limit of {max_bytes // MIB:,} MiB at {member.path}")
             yield member
         # umoci leaves out the last entry's padding.
         if not cursor.skip_to(end + -end % BLOCK) and cursor.position < end:
             raise StreamError("is cut short: its tar stream ends inside an entry")
     if cursor.skip_to(cursor.position + MAX_TRAILER):
-        raise StreamError(f"goes on past the limit of {MAX_TRAILER // MIB} MiB after the end of its tar")
+        raise LimitError(f"goes on past the limit of {MAX_TRAILER // MIB} MiB after the end of its tar")
 
 
 def is_header(block: bytes) -> bool:
@@ -116,6 +135,15 @@ def _number(field: bytes) -> int:
     return int(digits or b"0", 8)
 
 
+@lru_cache(maxsize=256)  # a layer has a handful
+def _access(fields: bytes) -> Access:
+    return (
+        _number(fields[:8]) & 0o7777,
+        min(_number(fields[8:16]), _MAX_ID),
+        min(_number(fields[16:]), _MAX_ID),
+    )
+
+
 def _decimal(digits: bytes) -> int:
     if not digits.isdigit() or len(digits) > 19:
         raise StreamError("is corrupt: a PAX header has an invalid number")
@@ -142,6 +170,13 @@ def _member(header: bytes, size: int, extended: dict[bytes, bytes], cursor: Curs
         name = header[345:500].partition(b"\0")[0] + b"/" + name
     link = header[157:257].partition(b"\0")[0] if header[157] else b""
     kind = _KINDS.get(header[156])
+    access = _access(header[100:124])
+    if b"uid" in extended or b"gid" in extended:
+        uid, gid = (
+            min(_decimal(extended.get(key, b"%d" % given)), _MAX_ID)
+            for key, given in ((b"uid", access[1]), (b"gid", access[2]))
+        )
+        access = (access[0], uid, gid)
     if extended:
         name = extended.get(b"GNU.sparse.name") or extended.get(b"path") or name
         link = extended.get(b"linkpath") or link
@@ -149,7 +184,7 @@ def _member(header: bytes, size: int, extended: dict[bytes, bytes], cursor: Curs
         if b"GNU.sparse.major" in extended or b"GNU.sparse.size" in extended:
             kind = None
         if max(len(name), len(link)) > MAX_PATH:
-            raise StreamError(f"has a path longer than the limit of {MAX_PATH} bytes")
+            raise LimitError(f"has a path longer than the limit of {MAX_PATH} bytes")
     if kind is None and header[156] == ord("S") and header[482]:
         while any(cursor.read(BLOCK)[504:505]):  # further blocks of an old GNU sparse map
             pass
@@ -160,5 +195,4 @@ def _member(header: bytes, size: int, extended: dict[bytes, bytes], cursor: Curs
     elif name.endswith(b"/") and not size:
         kind = Kind.DIRECTORY
     path = clean_path(name.decode("utf-8", "backslashreplace"))
-    executable = bool(_number(header[100:108]) & 0o111)
-    return Member(path, kind, link.decode("utf-8", "backslashreplace"), size, executable, cursor)
+    return Member(path, kind, link.decode("utf-8", "backslashreplace"), size, access, cursor)

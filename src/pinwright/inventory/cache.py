@@ -1,45 +1,30 @@
-"""The scan cache: one file per layer summary or result, in a folder named after the scanner's code."""
+"""The scan cache's files: layer indexes, and results in a folder named after the scanner's code."""
 
 import hashlib
-import marshal
 import os
 import re
-import sys
 import time
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Any
 
-import pinwright
+from pinwright.common.cache_root import cache_root
 from pinwright.common.errors import PinwrightError
 from pinwright.common.files import write_atomic
+from pinwright.common.fingerprint import code_fingerprint
+from pinwright.common.progress import say
 
-_SCANNER_SOURCES = ("image/*.py", "inventory/**/*.py", "sbom/*.py", "common/*.py", "scan/*.py")
+__all__ = ["Cache", "CacheFile", "cache_root"]
+
+_INDEXES = "indexes-1"  # with the number of the index's format
 # Only files of this shape are ever deleted, in case the folder is shared.
-_OWN_FILE = re.compile(r"scan-[0-9a-f]{16}/\.?[a-z]+-[0-9a-f]{64}(\.\w+\.tmp)?")
+_OWN_FILE = re.compile(r"(scan-[0-9a-f]{16}|indexes-\d+)/\.?[a-z]+-[0-9a-f]{64}(\.\w+\.tmp)?")
 _ABANDONED_AFTER = 3600  # seconds; a younger draft may belong to a running scan
+_CHECKSUM = 4
 
-
-def cache_root() -> Path:
-    if chosen := os.environ.get("PINWRIGHT_CACHE_DIR"):
-        return Path(chosen).expanduser()
-    import platformdirs
-
-    return platformdirs.user_cache_path("pinwright")
-
-
-@cache
-def scanner_fingerprint() -> str:
-    """Changes with any line of the scanner, so that no version number has to be remembered."""
-    hasher = hashlib.sha256(sys.version.encode())
-    for pattern in _SCANNER_SOURCES:
-        for source in sorted(Path(pinwright.__file__).parent.glob(pattern)):
-            hasher.update(source.read_bytes())
-    return hasher.hexdigest()[:16]
+_unwritable: set[Path] = set()  # caches that were warned of
 
 
 @dataclass(frozen=True)
@@ -59,40 +44,28 @@ class Cache:
 
     def __init__(self) -> None:
         self.root = cache_root()
-        self._folder = self.root / f"scan-{scanner_fingerprint()}"
-        self.write_error: PinwrightError | None = None
 
-    def _path(self, kind: str, key: str) -> Path:
-        return self._folder / f"{kind}-{hashlib.sha256(key.encode(errors='replace')).hexdigest()}"
+    def load_layer(self, digest: str) -> bytes | None:
+        return _load(self._path(_INDEXES, "layer", digest))
 
-    def load(self, kind: str, key: str) -> Any:
-        """None where there is no entry, or a damaged one."""
-        path = self._path(kind, key)
-        try:
-            value = marshal.loads(zlib.decompress(path.read_bytes()))
-        except (OSError, EOFError, ValueError, zlib.error):
-            return None
-        with suppress(OSError):
-            os.utime(path)  # `prune` goes by last use
-        return value
+    def store_layer(self, digest: str, index: bytes) -> None:
+        self._store(self._path(_INDEXES, "layer", digest), index)
 
-    def store(self, kind: str, key: str, value: Any) -> None:
-        """`value` is made of built-in types. A scan goes on without a cache that cannot be written."""
-        try:
-            with suppress(OSError):
-                self._folder.mkdir(mode=0o700, parents=True)  # it describes private images
-            write_atomic(self._path(kind, key), zlib.compress(marshal.dumps(value), 1))
-        except PinwrightError as error:
-            self.write_error = error
+    def load_result(self, kind: str, key: str) -> bytes | None:
+        return _load(self._path(_results_folder(), kind, key))
+
+    def store_result(self, kind: str, key: str, result: bytes) -> None:
+        self._store(self._path(_results_folder(), kind, key), result)
 
     def files(self) -> Iterator[CacheFile]:
-        for path in sorted(self.root.glob("scan-*/*")):
+        for path in sorted(self.root.glob("*-*/*")):
             if _OWN_FILE.fullmatch(f"{path.parent.name}/{path.name}"):
                 with suppress(FileNotFoundError):
                     status = path.stat()
                     idle = time.time() - status.st_mtime
                     abandoned = path.suffix == ".tmp" and idle > _ABANDONED_AFTER
-                    yield CacheFile(path, status.st_size, idle, abandoned or path.parent != self._folder)
+                    is_current = path.parent.name in (_INDEXES, _results_folder())
+                    yield CacheFile(path, status.st_size, idle, abandoned or not is_current)
 
     def prune(self, max_idle_seconds: float) -> list[CacheFile]:
         doomed = [
@@ -102,7 +75,37 @@ class Cache:
         ]
         for file in doomed:
             file.path.unlink(missing_ok=True)
-        for folder in {file.path.parent for file in doomed} - {self._folder}:
+        for folder in {file.path.parent for file in doomed if file.stale and file.path.suffix != ".tmp"}:
             with suppress(OSError):
                 folder.rmdir()
         return doomed
+
+    def _path(self, folder: str, kind: str, key: str) -> Path:
+        return self.root / folder / f"{kind}-{hashlib.sha256(key.encode(errors='replace')).hexdigest()}"
+
+    def _store(self, path: Path, data: bytes) -> None:
+        """A scan goes on without a cache that cannot be written."""
+        try:
+            with suppress(OSError):
+                path.parent.mkdir(mode=0o700, parents=True)  # it describes private images
+            write_atomic(path, zlib.crc32(data).to_bytes(_CHECKSUM) + data)
+        except PinwrightError as error:
+            if self.root not in _unwritable:
+                say(f"warning: the scan was not cached. {error} Set PINWRIGHT_CACHE_DIR.")
+            _unwritable.add(self.root)
+
+
+def _results_folder() -> str:
+    return f"scan-{code_fingerprint('pinwright.scan.load')}"
+
+
+def _load(path: Path) -> bytes | None:
+    """None where there is no entry, or a damaged one."""
+    try:
+        with path.open("rb", buffering=0) as stream:
+            checksum, data = stream.read(_CHECKSUM), stream.readall()
+    except OSError:
+        return None
+    with suppress(OSError):
+        os.utime(path)  # `prune` goes by last use
+    return data if checksum == zlib.crc32(data).to_bytes(_CHECKSUM) else None

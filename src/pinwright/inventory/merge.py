@@ -1,59 +1,40 @@
-"""Merges an image's layer summaries, and runs the extractors over the result."""
+"""Runs the extractors over an image's merged layers, and joins what they find."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import astuple
 
-from pinwright.image.model import Image
-from pinwright.inventory.extractors import EXTRACTORS, interpreter, python
-from pinwright.inventory.model import ImageInfo, Inventory, Layer, Package, Presence
-from pinwright.inventory.overlay import Overlay
+from pinwright.inventory.extractors import all_extractors, interpreter, os_release, package_managers, python
+from pinwright.inventory.filesystem import FileSystem
+from pinwright.inventory.model import Contents, Package
 from pinwright.inventory.settings import Settings
-from pinwright.inventory.summary import Entry
 from pinwright.inventory.survey import Survey
 
 
-def assemble(image: Image, settings: Settings, summaries: Mapping[str, Sequence[Entry]]) -> Inventory:
-    files = Overlay()
-    in_base: list[Package] = []
-    for count, layer in enumerate(image.layers):
-        if count == settings.base_layers:
-            in_base = _installed_distributions(Survey(files, settings))
-        files.apply(summaries[layer.digest], layer.digest)
-    survey = Survey(files, settings)
-    for extract in EXTRACTORS:
-        extract(survey)
-    remaining = {(package.key, package.version, package.environment) for package in survey.packages}
-    displaced = [old for old in in_base if (old.key, old.version, old.environment) not in remaining]
-    layers = tuple(Layer(layer.digest, layer.size) for layer in image.layers)
-    return Inventory(
-        ImageInfo(
-            image.name,
-            image.digest,
-            image.platform,
-            layers,
-            settings.base_layers,
-            survey.os,
-            settings.created,
-            settings.variant,
+def take_stock(files: FileSystem, settings: Settings) -> Contents:
+    in_base = _installed_in_base(files, settings)
+    survey = Survey(files, settings, package_managers())
+    results = [survey.found_by(extract) for extract in all_extractors()]
+    packages = _in_order(package for found in results for package in found.packages)
+    remaining = {(package.key, package.version, package.environment) for package in packages}
+    return Contents(
+        packages,
+        survey.ask(os_release.operating_system),
+        survey.ask(interpreter.environment),
+        gaps=tuple(sorted({gap for found in results for gap in found.gaps}, key=astuple)),
+        clashes=tuple(clash for found in results for clash in found.clashes),
+        displaced=_in_order(
+            old for old in in_base if (old.key, old.version, old.environment) not in remaining
         ),
-        _in_order(survey.packages),
-        survey.python,
-        gaps=tuple(sorted(set(survey.gaps), key=astuple)),
-        clashes=tuple(survey.clashes),
-        displaced=_in_order(displaced),
-        files=files,
-        license_texts=survey.license_texts,
+        license_files={package: paths for found in results for package, paths in found.license_files.items()},
+        owners={path: survey.owners(path) for found in results for path in found.claims},
     )
 
 
-def _in_order(packages: Sequence[Package]) -> tuple[Package, ...]:
+def _in_order(packages: Iterable[Package]) -> tuple[Package, ...]:
     return tuple(sorted(dict.fromkeys(packages), key=lambda package: package.order))
 
 
-def _installed_distributions(survey: Survey) -> list[Package]:
-    interpreter.select(survey)
-    return [
-        found.package
-        for found in python.distributions(survey)
-        if found.package.presence is Presence.INSTALLED
-    ]
+def _installed_in_base(files: FileSystem, settings: Settings) -> list[Package]:
+    if settings.base_layers is None or settings.base_layers == len(files.layers):
+        return []
+    return python.installed(Survey(files.as_of(settings.base_layers), settings, {}))

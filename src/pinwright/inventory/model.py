@@ -1,14 +1,17 @@
 """What a scan finds. Light to import, since checks and reports speak in these terms."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from pinwright.common.ecosystems import package_key
 
-# The templates set this label first thing on a vendor's image, which dates it in the image's history.
-BASE_LABEL = "io.pinwright.base"
-VARIANT_LABEL = "io.pinwright.variant"
+if TYPE_CHECKING:
+    from pinwright.inventory.filesystem import FileSystem
+    from pinwright.inventory.settings import Settings
+
+Result = TypeVar("Result")
 
 
 class Presence(StrEnum):
@@ -43,6 +46,7 @@ class Package:
     lacks_record: bool = False  # an installed Python distribution whose files cannot be checked for clashes
     editable: bool = False
     sha256: str | None = None  # of the archive that it came in, where its metadata says
+    license_conflict: str | None = None  # how its statements of a licence disagree
 
     @property
     def key(self) -> str:
@@ -76,6 +80,7 @@ class FileClash:
 class Layer:
     digest: str
     size: int  # stored bytes
+    diff_id: str | None = None  # of the uncompressed layer
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,7 @@ class ImageInfo:
     os: OperatingSystem | None = None
     created: str | None = None  # RFC 3339, from the image's configuration
     variant: str | None = None  # what its label says that it was built as
+    patch: str | None = None  # the record that `patch` left in a label
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,26 @@ class PythonEnvironment:
 
     version: str | None  # 3.12.3, or 3.12 where that is all that is known
     search_path: tuple[str, ...]  # `Package.environment` values, in import order
+    # As PATH finds it; None where there is none, or an SBOM does not say.
+    executable: str | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What the extractors found in an image's files."""
+
+    packages: tuple[Package, ...]
+    os: OperatingSystem | None
+    python: PythonEnvironment | None
+    gaps: tuple[Gap, ...]
+    clashes: tuple[FileClash, ...]
+    displaced: tuple[Package, ...]
+    license_files: Mapping[Package, Sequence[str]]
+    owners: Mapping[str, Sequence[Package]]
+
+
+class Memory(Protocol):
+    def remember(self, name: str, key: object, compute: Callable[[], Result]) -> Result: ...
 
 
 @dataclass(frozen=True)
@@ -117,6 +143,17 @@ class Inventory:
     displaced: tuple[Package, ...] = ()
     # The tool whose SBOM this is, where it is not ours. Such SBOMs show no native libraries.
     foreign_tool: str | None = None
-    # Only a scan has these two: absolute paths, and licence texts by package and then by path.
-    files: Container[str] | None = field(default=None, compare=False)
+    # Only a scan has the rest. Licence texts go by package and then by path.
+    files: "FileSystem | None" = field(default=None, compare=False)
     license_texts: Mapping[Package, Mapping[str, str]] = field(default_factory=dict, compare=False)
+    settings: "Settings | None" = field(default=None, compare=False)
+    file_owners: Mapping[str, Sequence[Package]] = field(default_factory=dict, compare=False, repr=False)
+    memory: Memory | None = field(default=None, compare=False, repr=False)
+
+    def owners(self, path: str) -> Sequence[Package]:
+        """Of a file that some reader wants, by its real path: wheels first, then system packages."""
+        return self.file_owners.get(path, ())
+
+    def remember(self, name: str, key: object, compute: Callable[[], Result]) -> Result:
+        """Caches an analysis of the image. `repr(key)` tells all else that it depends on, but for code."""
+        return self.memory.remember(name, key, compute) if self.memory else compute()

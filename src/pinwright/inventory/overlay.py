@@ -1,31 +1,33 @@
-"""Layer summaries merged into the file system that a container would see."""
+"""Layer indexes merged into the tree of paths that a container would see."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
 from itertools import accumulate
-from typing import NamedTuple, TypeAlias
-
-from isal import isal_zlib
+from typing import TypeAlias
 
 from pinwright.common.errors import PinwrightError
 from pinwright.image.tar import Kind, clean_path
-from pinwright.inventory.summary import Entry, Reader
+from pinwright.inventory.index import LayerIndex
+from pinwright.inventory.indexer import WHITEOUT
 
 MAX_LINK_DEPTH = 40  # as in Linux
-_WHITEOUT = ".wh."
+
 _OPAQUE = ".wh..wh..opq"
-_DIRECTORY, _HARDLINK = int(Kind.DIRECTORY), int(Kind.HARDLINK)  # looked up for every path
+_DIRECTORY, _SYMLINK, _HARDLINK = int(Kind.DIRECTORY), int(Kind.SYMLINK), int(Kind.HARDLINK)
 
 
-class File(NamedTuple):
-    entry: Entry
-    layer: str
+class Folder(dict[str, "Node"]):
+    __slots__ = ("number",)
+
+    def __init__(self, number: int | None = None) -> None:
+        self.number = number  # None where no layer lists it
 
 
-Folder: TypeAlias = dict[str, "Folder | File"]
+# Anything but a folder is just its number: the rows of all the layers are numbered through.
+Node: TypeAlias = Folder | int
 
 
-class _LinkLoopError(Exception):
+class LinkLoopError(Exception):
     pass
 
 
@@ -33,75 +35,94 @@ class Overlay:
     """Paths given to it are absolute. Links are followed inside the image, never out of it."""
 
     def __init__(self) -> None:
-        self._root: Folder = {}
-        self._by_reader: dict[str, list[str]] | None = None
+        self.root = Folder()
+        self.layers: list[tuple[str, LayerIndex]] = []  # with their digests
+        self.starts: list[int] = []  # the number of each layer's first row
+        self.lower_targets: dict[int, int] = {}  # of hard links into a lower layer
+        self._symlinks: dict[int, str] = {}
 
-    def apply(self, entries: Sequence[Entry], layer: str) -> None:
-        self._by_reader = None
-        # Whiteouts act on lower layers only, wherever they stand in the tar, so they go first.
-        whiteouts = [entry.path for entry in entries if f"/{_WHITEOUT}" in entry.path]
-        replaced = {entry.path for entry in entries} if whiteouts else set()
+    def locate(self, number: int) -> tuple[str, LayerIndex, int]:
+        """The layer's digest, its index, and the row in that."""
+        position = bisect_right(self.starts, number) - 1
+        digest, index = self.layers[position]
+        return digest, index, number - self.starts[position]
+
+    def apply(self, digest: str, index: LayerIndex) -> None:
+        self.starts.append(self.starts[-1] + len(self.layers[-1][1]) if self.layers else 0)
+        self.layers.append((digest, index))
         try:
-            for path in whiteouts:
-                self._white_out(path, replaced)
-            self._add(entries, layer)
-        except _LinkLoopError as error:
+            self._white_out(index)
+            self._add(digest, index, self.starts[-1])
+        except LinkLoopError as error:
             raise PinwrightError(
-                f"layer {layer} writes to {error}, which takes more than the limit of {MAX_LINK_DEPTH} links."
+                f"layer {digest} writes to {error}, which is past the limit of {MAX_LINK_DEPTH} links."
             ) from error
 
-    def _white_out(self, path: str, replaced: set[str]) -> None:
-        parent, name = posixpath.split(path)
-        for ancestor in accumulate(f"/{part}" for part in parent.split("/") if part):
-            if ancestor in replaced and not isinstance(self._find(ancestor, follow=False)[1], dict):
-                return  # this layer replaces a link on the way, so what lies behind it is not meant
-        if name == _OPAQUE and parent == "/":
-            self._root.clear()
-        elif name == _OPAQUE:
-            self._make_folder(posixpath.dirname(parent))[posixpath.basename(parent)] = {}
-        elif name.startswith(_WHITEOUT) and isinstance(folder := self._find(parent)[1], dict):
-            folder.pop(name.removeprefix(_WHITEOUT), None)
+    def _white_out(self, index: LayerIndex) -> None:
+        """Whiteouts act on lower layers only, wherever they stand in the tar, so they go first."""
+        ancestors = {path: _ancestors(path) for path in index.whiteouts}
+        on_the_way = {ancestor for each in ancestors.values() for ancestor in each}
+        replaced = on_the_way.intersection(index.paths()) if on_the_way else set()
+        for path in index.whiteouts:
+            # Where this layer replaces a link on the way, what lies behind that link is not meant.
+            rewritten = (self.find(each, follow=False)[1] for each in ancestors[path] if each in replaced)
+            if all(isinstance(node, Folder) for node in rewritten):
+                self._remove(*posixpath.split(path))
 
-    def _add(self, entries: Sequence[Entry], layer: str) -> None:
-        last_parent, folder = "", self._root
-        for entry in entries:
-            parent, _, name = entry.path.rpartition("/")
-            if not name or f"/{_WHITEOUT}" in entry.path:
+    def _remove(self, parent: str, marker: str) -> None:
+        if marker == _OPAQUE and parent == "/":
+            self.root.clear()
+        elif marker == _OPAQUE:
+            above, name = self._make_folder(posixpath.dirname(parent)), posixpath.basename(parent)
+            above[name] = Folder(old.number if isinstance(old := above.get(name), Folder) else None)
+        elif marker.startswith(WHITEOUT) and isinstance(folder := self.find(parent)[1], Folder):
+            folder.pop(marker.removeprefix(WHITEOUT), None)
+
+    def _add(self, digest: str, index: LayerIndex, start: int) -> None:
+        whiteouts = set(index.whiteouts)
+        last_parent: str | None = None
+        folder = self.root
+        for number, (path, kind) in enumerate(zip(index.paths(), index.kinds, strict=True), start):
+            parent, _, name = path.rpartition("/")
+            if not name or path in whiteouts:
                 continue
             if parent != last_parent:
                 last_parent, folder = parent, self._make_folder(parent)
             old = folder.get(name)
-            is_folder = entry.kind == _DIRECTORY
-            if is_folder and isinstance(old, dict):
+            if kind == _DIRECTORY and isinstance(old, Folder):
+                old.number = number
                 continue
             if old is not None:
-                last_parent = "?"  # the way to this folder may have led through what is replaced
-            if is_folder:
-                folder[name] = {}
-            elif entry.kind != _HARDLINK:
-                folder[name] = File(entry, layer)
-            elif not isinstance(target := self._find(clean_path(entry.link), follow=False)[1], File):
-                raise PinwrightError(f"layer {layer} links {entry.path} to {entry.link}, which is no file.")
-            elif target.entry.reader == entry.reader or target.entry.kind != Kind.FILE:
-                folder[name] = File(target.entry._replace(reader=entry.reader), layer)
-            else:  # its bytes went by unread in a lower layer
-                folder[name] = File(entry, layer)
+                last_parent = None  # the way to this folder may have led through what is replaced
+            if kind == _SYMLINK:
+                self._symlinks[number] = index.links[number - start]
+            elif kind == _HARDLINK:
+                self._link_down(number, path, index.links[number - start], digest)
+            folder[name] = Folder(number) if kind == _DIRECTORY else number
+
+    def _link_down(self, number: int, path: str, link: str, digest: str) -> None:
+        target = self.find(clean_path(link), follow=False)[1]
+        if not isinstance(target, int):
+            raise PinwrightError(f"layer {digest} links {path} to {link}, which is no file.")
+        self.lower_targets[number] = self.lower_targets.get(target, target)
+        if target in self._symlinks:
+            self._symlinks[number] = self._symlinks[target]
 
     def _make_folder(self, path: str, is_real: bool = False) -> Folder:
-        folder = self._root
+        folder = self.root
         for name in filter(None, path.split("/")):
             child = folder.get(name)
-            if not isinstance(child, dict):
+            if not isinstance(child, Folder):
                 if not is_real:
-                    return self._make_folder(self._find(path)[0], is_real=True)
-                child = folder[name] = {}
+                    return self._make_folder(self.find(path)[0], is_real=True)
+                child = folder[name] = Folder()
             folder = child
         return folder
 
-    def _find(self, path: str, follow: bool = True) -> tuple[str, Folder | File | None]:
+    def find(self, path: str, follow: bool = True) -> tuple[str, Node | None]:
         """The path without links, and what is there. `follow` is about a link in last place."""
         names: list[str] = []
-        nodes: list[Folder | File | None] = [self._root]
+        nodes: list[Node | None] = [self.root]
         pending = path.split("/")[::-1]
         links = 0
         while pending:
@@ -112,76 +133,19 @@ class Overlay:
                 if names:
                     del names[-1], nodes[-1]
                 continue
-            node = folder.get(name) if isinstance(folder := nodes[-1], dict) else None
-            if isinstance(node, File) and node.entry.kind == Kind.SYMLINK and (follow or pending):
+            node = folder.get(name) if isinstance(folder := nodes[-1], Folder) else None
+            if isinstance(node, int) and node in self._symlinks and (follow or pending):
                 links += 1
                 if links > MAX_LINK_DEPTH:
-                    raise _LinkLoopError(path)
-                if node.entry.link.startswith("/"):
+                    raise LinkLoopError(path)
+                if self._symlinks[node].startswith("/"):
                     del names[:], nodes[1:]
-                pending += node.entry.link.split("/")[::-1]
+                pending += self._symlinks[node].split("/")[::-1]
             else:
                 names.append(name)
                 nodes.append(node)
         return "/" + "/".join(names), nodes[-1]
 
-    def _look_up(self, path: str, follow: bool = True) -> tuple[str, Folder | File | None]:
-        try:
-            return self._find(path, follow)
-        except _LinkLoopError:
-            return path, None
 
-    def __contains__(self, path: object) -> bool:
-        return isinstance(path, str) and self._look_up(path)[1] is not None
-
-    def real_path(self, path: str) -> str:
-        return self._look_up(path)[0]
-
-    def file(self, path: str, follow: bool = True) -> File | None:
-        node = self._look_up(path, follow)[1]
-        return node if isinstance(node, File) else None
-
-    def layer_of(self, path: str) -> str | None:
-        file = self.file(path, follow=False)
-        return file.layer if file else None
-
-    def names_in(self, path: str) -> list[str]:
-        node = self._look_up(path)[1]
-        return sorted(node) if isinstance(node, dict) else []
-
-    def walk(self, path: str = "/") -> Iterator[tuple[str, Folder | File]]:
-        """Everything under a folder, without following the links in it."""
-        top = self._look_up(path)[1]
-        stack = [(path.rstrip("/"), top)] if isinstance(top, dict) else []
-        while stack:
-            prefix, folder = stack.pop()
-            for name, node in folder.items():
-                yield f"{prefix}/{name}", node
-                if isinstance(node, dict):
-                    stack.append((f"{prefix}/{name}", node))
-
-    def paths_for(self, *readers: Reader) -> list[str]:
-        """The files and links that these readers match, sorted; with no reader, those that any matches."""
-        if self._by_reader is None:
-            self._by_reader = {}
-            for path, node in self.walk():
-                if isinstance(node, File) and node.entry.reader:
-                    self._by_reader.setdefault(node.entry.reader, []).append(path)
-        names = [reader.name for reader in readers] or list(self._by_reader)
-        return sorted(path for name in names for path in self._by_reader.get(name, ()))
-
-    def read(self, path: str, reader: Reader) -> bytes | None:
-        """What the reader kept. None for no such file, and for a link to one that it did not read."""
-        file = self.file(path)
-        if file is None or file.entry.kind != Kind.FILE or file.entry.reader != reader.name:
-            return None
-        if file.entry.kept is None:
-            limit = f" of {reader.max_size >> 20} MiB" if reader.max_size else ""
-            raise PinwrightError(
-                f"{path} in layer {file.layer} is larger than the limit{limit} for metadata."
-            )
-        return file.entry.kept and isal_zlib.decompress(file.entry.kept)
-
-    def text(self, path: str, reader: Reader) -> str | None:
-        data = self.read(path, reader)
-        return None if data is None else data.decode("utf-8-sig", "replace")
+def _ancestors(path: str) -> list[str]:
+    return list(accumulate(f"/{part}" for part in path.split("/")[1:-1]))

@@ -1,29 +1,74 @@
-"""The little that a scan needs of an image's configuration. Unlike the whole, it is safe to store."""
+"""What a scan needs of an image's configuration. Unlike the whole, it is safe to store."""
 
+import hashlib
 import re
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Self
 
-from pinwright.image.documents import Config
-from pinwright.inventory.model import BASE_LABEL, VARIANT_LABEL
+from pinwright.common.redaction import without_credentials
 
-_VARIABLES = ("PATH", "PYTHONPATH", "PYTHONNOUSERSITE", "PYTHONUSERBASE", "HOME")
+if TYPE_CHECKING:
+    from pinwright.image.documents import Config
+
+# The templates set this label first thing on a vendor's image, which dates it in the image's history.
+BASE_LABEL = "io.pinwright.base"
+VARIANT_LABEL = "io.pinwright.variant"
+PATCH_LABEL = "io.pinwright.patch"
+HIDDEN = "***"
+
+_NEEDED_NAME = re.compile(r"\w*PATH|PYTHON[A-Z]+|HOME|LD_PRELOAD|CC|CXX")
+_HARMLESS_VALUE = re.compile(r"(?i)|true|false|v?\d{1,4}(\.\d{1,4})*|/[\w./:-]*")
+_SECRET_NAME = r"[\w-]*(?:token|secret|passw(?:or)?d|key|credential|auth)(?![a-z])[\w-]*"
+_SECRET_ARGUMENT = re.compile(rf"(?i)((?:^|\s)(?:--?{_SECRET_NAME}[= ]|{_SECRET_NAME}=))\S+")
 _SETS_BASE_LABEL = re.compile(rf'(?:^|#\(nop\)) *LABEL (?:.* )?"?{re.escape(BASE_LABEL)}"?[= ]')
 
 
 class Settings(NamedTuple):
-    env: dict[str, str]
+    env: dict[str, str]  # search paths, and values that cannot be secrets
+    other_env: dict[str, str]  # the other variables, each with a short hash of its value
     user: str
+    working_dir: str
+    entrypoint: tuple[str, ...]
+    cmd: tuple[str, ...]
     created: str | None
     base_layers: int | None
     variant: str | None
+    patch: str | None
 
     @classmethod
-    def of(cls, config: Config) -> Self:
-        env = {name: config.env[name] for name in _VARIABLES if name in config.env}
-        return cls(env, config.user, config.created, _base_layers(config), config.labels.get(VARIANT_LABEL))
+    def of(cls, config: "Config") -> Self:
+        env = {name: value for name, value in config.env.items() if _may_be_shown(name, value)}
+        return cls(
+            env,
+            {name: _short_hash(value) for name, value in config.env.items() if name not in env},
+            config.user,
+            config.working_dir or "/",
+            tuple(_without_secrets(config.entrypoint or ())),
+            tuple(_without_secrets(config.cmd or ())),
+            config.created,
+            _base_layers(config),
+            config.labels.get(VARIANT_LABEL),
+            config.labels.get(PATCH_LABEL),
+        )
 
 
-def _base_layers(config: Config) -> int | None:
+def _may_be_shown(name: str, value: str) -> bool:
+    is_harmless = _HARMLESS_VALUE.fullmatch(value) and not re.fullmatch(_SECRET_NAME, name, re.IGNORECASE)
+    return bool(_NEEDED_NAME.fullmatch(name) or is_harmless)
+
+
+def _short_hash(value: str) -> str:
+    """Enough to tell that a value changed, and too little to find it."""
+    return hashlib.sha256(value.encode(errors="replace")).hexdigest()[:6]
+
+
+def _without_secrets(words: Sequence[str]) -> Iterator[str]:
+    for before, word in zip(["", *words], words, strict=False):
+        follows_option = re.fullmatch(rf"--?{_SECRET_NAME}", before, re.IGNORECASE)
+        yield HIDDEN if follows_option else _SECRET_ARGUMENT.sub(rf"\1{HIDDEN}", without_credentials(word))
+
+
+def _base_layers(config: "Config") -> int | None:
     """Counted from the top, which also holds for a base that came without a history."""
     later = 0
     for step in reversed(config.history):

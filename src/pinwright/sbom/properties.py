@@ -19,7 +19,16 @@ from pinwright.inventory.model import (
 PREFIX = "pinwright:"
 FORMAT = "1"
 _STANDARD_FIELDS = ("name", "version", "purl", "license", "supplier", "sha256")
-_TEXT_FIELDS = ("path", "layer", "environment", "owner", "evidence", "source_ref", "source_commit")
+_TEXT_FIELDS = (
+    "path",
+    "layer",
+    "environment",
+    "owner",
+    "evidence",
+    "source_ref",
+    "source_commit",
+    "license_conflict",
+)
 _FLAG_FIELDS = ("lacks_record", "editable")
 
 Pairs = Iterator[tuple[str, str]]  # names without the prefix
@@ -65,14 +74,22 @@ def of_inventory(inventory: Inventory) -> Pairs:
         "platform": image.platform,
         "created": image.created,
         "variant": image.variant,
+        "patch": image.patch,
         "foreign_tool": inventory.foreign_tool,
     }
     yield from ((name, value) for name, value in texts.items() if value)
-    yield "layers", _compact([asdict(layer) for layer in image.layers])
+    yield "layers", _compact([{"digest": layer.digest, "size": layer.size} for layer in image.layers])
+    if image.layers and all(layer.diff_id for layer in image.layers):
+        yield "diff_ids", _compact([layer.diff_id for layer in image.layers])
     if image.base_layers is not None:
         yield "base_layers", str(image.base_layers)
     if inventory.python:
-        yield "python", _compact(asdict(inventory.python))
+        yield (
+            "python",
+            _compact({"version": inventory.python.version, "search_path": inventory.python.search_path}),
+        )
+        if inventory.python.executable:
+            yield "python_executable", inventory.python.executable
     yield from (("gap", _compact(asdict(gap))) for gap in inventory.gaps)
     yield from (("clash", _compact(asdict(clash))) for clash in inventory.clashes)
     for package in inventory.displaced:
@@ -89,16 +106,25 @@ def into_inventory(image: ImageInfo, packages: tuple[Package, ...], values: Valu
         return [json.loads(value) for value in values.get(name, ())]
 
     layers = json.loads(first.get("layers", "[]"))
+    diff_ids = _strings(json.loads(first["diff_ids"])) if "diff_ids" in first else [None] * len(layers)
     image = replace(
         image,
         platform=first.get("platform"),
         created=first.get("created"),
         variant=first.get("variant"),
-        layers=tuple(Layer(str(layer["digest"]), int(layer["size"])) for layer in layers),
+        patch=first.get("patch"),
+        layers=tuple(
+            Layer(str(layer["digest"]), int(layer["size"]), diff_id)
+            for layer, diff_id in zip(layers, diff_ids, strict=True)
+        ),
         base_layers=int(first["base_layers"]) if "base_layers" in first else None,
     )
     pythons = [
-        PythonEnvironment(python["version"] and str(python["version"]), _strings(python["search_path"]))
+        PythonEnvironment(
+            python["version"] and str(python["version"]),
+            _strings(python["search_path"]),
+            first.get("python_executable"),
+        )
         for python in documents("python")
     ]
     gaps = [_strings([gap[field.name] for field in fields(Gap)]) for gap in documents("gap")]

@@ -1,34 +1,61 @@
 """Scans an image, or loads the SBOM that stands for one."""
 
 import codecs
-import gc
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pinwright import sbom
-from pinwright.common.progress import meter, say
+from pinwright.common.errors import PinwrightError
+from pinwright.common.progress import say
 from pinwright.image import Image, open_image
-from pinwright.image.documents import Descriptor
-from pinwright.image.model import Advance
 from pinwright.image.platforms import Platform
-from pinwright.inventory.cache import Cache
-from pinwright.inventory.model import Gap, Inventory
-from pinwright.scan.report import gap_warnings, reading_line
+from pinwright.inventory.model import Contents, Gap, ImageInfo, Inventory, Layer
+from pinwright.inventory.settings import Settings
+from pinwright.scan.report import gap_warnings
+from pinwright.scan.results import Results
+
+if TYPE_CHECKING:
+    from pinwright.inventory.filesystem import Layers
+    from pinwright.scan.layers import Attached
 
 
-def scan_image(reference: str, platform: str | None = None) -> Inventory:
-    with open_image(reference, platform) as image, _scanning() as cache:
+def scan_image(
+    reference: str, platform: str | None = None, deep: bool = False, attached: "Attached | None" = None
+) -> Inventory:
+    """`deep` hashes every file. A scan that is in the cache loads no index until a file is asked for."""
+    with open_image(reference, platform) as image:
         image.require_layers()
-        inventory = _scan(image, cache)
+        is_open = True
+
+        def load_layers() -> "Layers":
+            if is_open:
+                return _layers(image, deep, attached)
+            if cached := _cached_layers(image, deep):
+                return cached
+            with open_image(reference, platform) as again:
+                if again.layer_digests != image.layer_digests:
+                    raise PinwrightError(f"{reference} changed while it was checked. Run the command again.")
+                return _layers(again, deep, attached)
+
+        inventory = _inventory(image, load_layers, _results(image, deep, attached))
+    is_open = False
     _warn_of(inventory.gaps)
     return inventory
 
 
-def load_inventory(image_or_sbom: str, platform: str | None = None) -> Inventory:
-    if not _is_document(image_or_sbom):
-        return scan_image(image_or_sbom, platform)
+def scan_opened(image: Image, deep: bool = False, attached: "Attached | None" = None) -> Inventory:
+    """The inventory stays whole after the image is closed. Its gaps are the caller's to tell of."""
+    layers = _layers(image, deep, attached)
+    return _inventory(image, lambda: layers, _results(image, deep, attached))
+
+
+def load_inventory(
+    image_or_sbom: str, platform: str | None = None, deep: bool = False, attached: "Attached | None" = None
+) -> Inventory:
+    if not is_document(image_or_sbom):
+        return scan_image(image_or_sbom, platform, deep, attached)
     inventory = sbom.read_sbom(Path(image_or_sbom))
     if platform:
         Platform.parse(platform).require_of(inventory.image.platform, image_or_sbom)
@@ -37,25 +64,22 @@ def load_inventory(image_or_sbom: str, platform: str | None = None) -> Inventory
 
 
 def image_sbom(reference: str, platform: str | None = None) -> str:
-    """The finished text is cached too: once the layers are known, writing it is most of the work."""
+    """The finished text is cached too."""
     from importlib.metadata import version
 
-    with open_image(reference, platform) as image, _scanning() as cache:
+    with open_image(reference, platform) as image:
         image.require_layers()
-        key = f"{version('pinwright')} {image.name} {image.digest} {image.layers}"
-        if (result := cache.load("sbom", key)) is None:
-            inventory = _scan(image, cache)
-            result = (
-                sbom.write_sbom(inventory),
-                [(gap.ecosystem, gap.path, gap.reason) for gap in inventory.gaps],
-            )
-            cache.store("sbom", key, result)
-    text, gaps = result
-    _warn_of([Gap(*gap) for gap in gaps])
-    return str(text)
+
+        def write() -> tuple[str, tuple[Gap, ...]]:
+            inventory = scan_opened(image)
+            return sbom.write_sbom(inventory), inventory.gaps
+
+        text, gaps = _results(image).remember("sbom", (version("pinwright"), image.name), write)
+    _warn_of(gaps)
+    return text
 
 
-def _is_document(name: str) -> bool:
+def is_document(name: str) -> bool:
     """Whether it is a file or a pipe of text, rather than an image."""
     if not os.path.exists(name) or (path := Path(name)).is_dir():  # noqa: PTH110  (Path.exists can raise)
         return False
@@ -66,38 +90,67 @@ def _is_document(name: str) -> bool:
     return b"\0" not in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
-def _scan(image: Image, cache: Cache) -> Inventory:
-    from pinwright.inventory.layers import summarise_layers
-    from pinwright.inventory.merge import assemble
-    from pinwright.inventory.settings import Settings
-
-    @contextmanager
-    def progress(layers: Sequence[Descriptor]) -> Iterator[Advance]:
-        size = sum(layer.size for layer in layers)
-        say(reading_line(len(layers), len(set(image.layer_digests)), size))
-        with meter(size) as advance:
-            yield advance
-
-    summaries = summarise_layers(image, cache, progress)
-    # An engine gives the configuration only with a whole export, so it is worth keeping.
-    if (settings := cache.load("settings", image.digest)) is None:
-        settings = tuple(Settings.of(image.config))
-        cache.store("settings", image.digest, settings)
-    return assemble(image, Settings(*settings), summaries)
+def _results(image: Image, deep: bool = False, attached: "Attached | None" = None) -> Results:
+    layers = [(layer.digest, layer.size) for layer in image.layers]
+    return Results(f"{image.digest} {layers} {deep}", may_store=attached is None)
 
 
-@contextmanager
-def _scanning() -> Iterator[Cache]:
-    """Also pauses the cycle collector: a scan makes few cycles, and half a million objects to walk."""
-    cache, collecting = Cache(), gc.isenabled()
-    gc.disable()
-    try:
-        yield cache
-    finally:
-        if collecting:
-            gc.enable()
-    if cache.write_error:
-        say(f"warning: the scan was not cached. {cache.write_error} Set PINWRIGHT_CACHE_DIR.")
+def _layers(image: Image, deep: bool, attached: "Attached | None") -> "Layers":
+    from pinwright.scan.layers import layer_indexes  # loads every extractor
+
+    indexes = layer_indexes(image, deep, attached)
+    return [(digest, indexes[digest]) for digest in image.layer_digests]
+
+
+def _cached_layers(image: Image, deep: bool) -> "Layers | None":
+    from pinwright.scan.layers import is_complete, load_index
+
+    found = [(digest, index) for digest in image.layer_digests if (index := load_index(digest)) is not None]
+    is_whole = len(found) == len(image.layers) and all(is_complete(index, deep) for _, index in found)
+    return found if is_whole else None
+
+
+def _inventory(image: Image, load_layers: Callable[[], "Layers"], results: Results) -> Inventory:
+    from pinwright.inventory.filesystem import FileSystem
+    from pinwright.inventory.survey import LicenseTexts
+
+    files = FileSystem(load_layers)
+
+    def take_stock() -> tuple[Settings, Contents]:
+        from pinwright.inventory import merge
+
+        files.layers  # noqa: B018  (an engine gives the configuration with the layers, so they come first)
+        settings = Settings.of(image.config)
+        return settings, merge.take_stock(files, settings)
+
+    settings, contents = results.remember("contents", None, take_stock)
+    layers = zip(image.layers, image.diff_ids, strict=True)
+    info = ImageInfo(
+        image.name,
+        image.digest,
+        image.platform,
+        tuple(Layer(layer.digest, layer.size, diff_id) for layer, diff_id in layers),
+        settings.base_layers,
+        contents.os,
+        settings.created,
+        settings.variant,
+        settings.patch,
+    )
+    return Inventory(
+        info,
+        contents.packages,
+        contents.python,
+        contents.gaps,
+        contents.clashes,
+        contents.displaced,
+        files=files,
+        license_texts={
+            package: LicenseTexts(files, paths) for package, paths in contents.license_files.items()
+        },
+        settings=settings,
+        file_owners=contents.owners,
+        memory=results,
+    )
 
 
 def _warn_of(gaps: Sequence[Gap]) -> None:

@@ -1,47 +1,31 @@
-"""One module per ecosystem. Each names the files that it needs, and finds packages in the merged image."""
+"""One module per ecosystem, found by itself. It may define:
 
-from pinwright.inventory.extractors import (
-    conda,
-    dpkg,
-    golang,
-    interpreter,
-    model_support,
-    native,
-    os_release,
-    python,
-    rpm,
-    unsupported,
-    wheel_sboms,
-)
-from pinwright.inventory.survey import LICENSE_FILE
+- `READERS`: the files that it needs of a layer;
+- `extract(survey, found)`: finds its packages in the merged image;
+- `MANAGER`: where its packages own files, the kind of package manager that it reads.
+"""
 
-# Of the readers that match a path, the one with the longest suffix wins, then the first.
-READERS = (
-    *os_release.READERS,
-    *dpkg.READERS,
-    *rpm.READERS,
-    *conda.READERS,
-    *interpreter.READERS,
-    *python.READERS,
-    *wheel_sboms.READERS,
-    *model_support.READERS,
-    *native.READERS,
-    LICENSE_FILE,
-    *unsupported.READERS,
-    *golang.READERS,
-)
+import importlib
+import pkgutil
+from functools import cache
+from types import ModuleType
 
-# Package managers come before the things that they may own.
-EXTRACTORS = (
-    os_release.extract,
-    dpkg.extract,
-    rpm.extract,
-    conda.extract,
-    interpreter.select,
-    interpreter.extract,
-    python.extract,
-    wheel_sboms.extract,
-    native.extract,
-    golang.extract,
-    unsupported.extract,
-)
+from pinwright.inventory.readers import Reader
+from pinwright.inventory.survey import LICENSE_FILE, Extract, Manager
+
+
+@cache
+def _modules() -> list[ModuleType]:
+    return [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
+
+
+def all_readers() -> list[Reader]:
+    return [LICENSE_FILE, *(reader for module in _modules() for reader in getattr(module, "READERS", ()))]
+
+
+def all_extractors() -> list[Extract]:
+    return [module.extract for module in _modules() if hasattr(module, "extract")]
+
+
+def package_managers() -> dict[Extract, Manager]:
+    return {module.extract: module.MANAGER for module in _modules() if hasattr(module, "MANAGER")}

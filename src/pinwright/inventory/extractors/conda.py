@@ -2,21 +2,20 @@
 
 import json
 
-from pinwright.image.tar import Member
 from pinwright.inventory import licenses
 from pinwright.inventory.components import as_sha256, text_at
 from pinwright.inventory.model import Package, Presence
 from pinwright.inventory.purls import purl
-from pinwright.inventory.summary import Reader
-from pinwright.inventory.survey import Survey
+from pinwright.inventory.readers import Reader, whole
+from pinwright.inventory.survey import Found, Manager, Survey
 
 _FIELDS = ("name", "version", "build", "channel", "subdir", "license", "sha256", "files")
 
 
-def _needed_fields(member: Member) -> bytes:
+def _needed_fields(content: bytes) -> bytes:
     """Most of a record is per-file hashes, and its URL may hold a channel's token."""
     try:
-        record = json.loads(member.read(member.size))
+        record = json.loads(content)
         kept = {field: record.get(field) for field in _FIELDS}
         channel = (text_at(record, "channel") or "").rstrip("/").removesuffix(f"/{kept['subdir']}")
         return json.dumps({**kept, "channel": channel.rpartition("/")[2].rpartition("@")[2]}).encode()
@@ -24,19 +23,25 @@ def _needed_fields(member: Member) -> bytes:
         return b""
 
 
-RECORD = Reader("conda_record", (r"/conda-meta/[^/]+\.json", r"/pkgs/[^/]+/info/index\.json"), _needed_fields)
+RECORD = Reader(
+    "conda_record",
+    1,
+    (r"/conda-meta/[^/]+\.json", r"/pkgs/[^/]+/info/index\.json"),
+    read=whole(_needed_fields),
+)
 READERS = (RECORD,)
+MANAGER = Manager.ENVIRONMENT
 
 
-def extract(survey: Survey) -> None:
+def extract(survey: Survey, found: Found) -> None:
     for path in survey.files.paths_for(RECORD):
         try:
-            _add(survey, json.loads(survey.files.read(path, RECORD) or b""), path)
+            _add(survey, found, json.loads(survey.files.read(path, RECORD) or b""), path)
         except (TypeError, ValueError):
-            survey.gap("conda", path, "It is not a conda package record.")
+            found.gap("conda", path, "It is not a conda package record.")
 
 
-def _add(survey: Survey, record: dict[str, list[object]], path: str) -> None:
+def _add(survey: Survey, found: Found, record: dict[str, list[object]], path: str) -> None:
     name, version = text_at(record, "name"), text_at(record, "version")
     if name is None:
         raise ValueError
@@ -54,5 +59,5 @@ def _add(survey: Survey, record: dict[str, list[object]], path: str) -> None:
         supplier=qualifiers["channel"],
         sha256=as_sha256(text_at(record, "sha256")),
     )
-    survey.claim(package, map(str, record["files"] or ()), prefix)
-    survey.add(package)
+    found.claim(package, map(str, record["files"] or ()), prefix)
+    found.add(package)

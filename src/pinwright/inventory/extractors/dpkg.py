@@ -2,26 +2,27 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 
-from pinwright.inventory import licenses
 from pinwright.inventory.components import party_name
+from pinwright.inventory.extractors import os_release
+from pinwright.inventory.licenses.debian import copyright_license
 from pinwright.inventory.model import Package
 from pinwright.inventory.purls import purl
-from pinwright.inventory.summary import Reader
-from pinwright.inventory.survey import LICENSE_FILE, Survey
+from pinwright.inventory.readers import Reader
+from pinwright.inventory.survey import LICENSE_FILE, Found, Manager, Survey
 
-STATUS = Reader("dpkg_status", (r"/dpkg/status(?:\.d/[^/]+)?",))
-FILE_LIST = Reader("dpkg_list", (r"/dpkg/info/[^/]+\.list",))
+STATUS = Reader("dpkg_status", 1, (r"/dpkg/status(?:\.d/[^/]+)?",))
+FILE_LIST = Reader("dpkg_list", 1, (r"/dpkg/info/[^/]+\.list",))
 READERS = (STATUS, FILE_LIST)
+MANAGER = Manager.SYSTEM
 _DATABASE = "/var/lib/dpkg"
 # Only one-line fields are needed. python-debian would add half a second to each scan for the rest.
 _PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]*\n")
-_FIELD = re.compile(r"\n((?i:Package|Status|Version|Architecture|Source|Maintainer|Files|License)):(.*)")
+_FIELD = re.compile(r"\n((?i:Package|Status|Version|Architecture|Source|Maintainer)):(.*)")
 _WITHOUT_FILES = ("not-installed", "config-files")
 
 
-def extract(survey: Survey) -> None:
+def extract(survey: Survey, found: Found) -> None:
     files = survey.files
     parts = [f"status.d/{name}" for name in files.names_in(f"{_DATABASE}/status.d")]
     paths = [f"{_DATABASE}/{part}" for part in ("status", *parts) if not part.endswith(".md5sums")]
@@ -29,7 +30,7 @@ def extract(survey: Survey) -> None:
     for path in filter(files.file, paths):
         text = files.text(path, STATUS)
         if text is None:
-            survey.gap("deb", path, "It is a link to a file of another name.")
+            found.gap("deb", path, "It is a link to a file of another name.")
             continue
         for stanza in _stanzas(text):
             identity = tuple(stanza.get(field) for field in ("Package", "Version", "Architecture"))
@@ -37,23 +38,24 @@ def extract(survey: Survey) -> None:
                 continue
             seen.add(identity)
             if stanza.get("Package"):
-                _add(survey, stanza, path)
+                _add(survey, found, stanza, path)
             else:
-                survey.gap("deb", path, "An entry has no package name.")
+                found.gap("deb", path, "An entry has no package name.")
     known = set(map(files.real_path, paths))
     for path in files.paths_for(STATUS):
         if path.endswith(f"{_DATABASE}/status") and files.real_path(path) not in known:
-            survey.gap("deb", path, "It belongs to a second root file system inside the image.")
+            found.gap("deb", path, "It belongs to a second root file system inside the image.")
 
 
-def _add(survey: Survey, stanza: Mapping[str, str], status_path: str) -> None:
+def _add(survey: Survey, found: Found, stanza: Mapping[str, str], status_path: str) -> None:
     files = survey.files
     name, version, arch = stanza["Package"], stanza.get("Version") or None, stanza.get("Architecture")
     lists = (f"{_DATABASE}/info/{stem}.list" for stem in (f"{name}:{arch}", name))
     file_list = next(filter(files.file, lists), None)
     copyright_path = f"/usr/share/doc/{name}/copyright"
     upstream = re.sub(r" *\((.*)\)", r"@\1", stanza.get("Source", ""))
-    vendor = survey.os.id if survey.os else "debian"
+    system = survey.ask(os_release.operating_system)
+    vendor = system.id if system else "debian"
     package = Package(
         "deb",
         name,
@@ -61,27 +63,18 @@ def _add(survey: Survey, stanza: Mapping[str, str], status_path: str) -> None:
         path=status_path,
         # Every apt run rewrites the status file, but a package's list only when it is installed.
         layer=files.layer_of(file_list or status_path),
-        purl=purl("deb", name, version, vendor, arch=arch, distro=survey.distro, upstream=upstream),
+        purl=purl(
+            "deb", name, version, vendor, arch=arch, distro=os_release.distro(system), upstream=upstream
+        ),
         license=copyright_license(files.text(copyright_path, LICENSE_FILE) or ""),
         supplier=party_name(stanza.get("Maintainer")),
     )
-    survey.add(package, [copyright_path])
+    found.add(package, [copyright_path])
     if file_list:
-        survey.claim(package, (files.text(file_list, FILE_LIST) or "").splitlines())
+        found.claim(package, (files.text(file_list, FILE_LIST) or "").splitlines())
     else:
         sums = files.text(f"{status_path}.md5sums", STATUS) or ""
-        survey.claim(package, re.findall(r"(?m)^\w+ +(.+)", sums))
-
-
-@lru_cache(maxsize=16)  # the packages of one source are near each other, and share the file
-def copyright_license(text: str) -> str | None:
-    """All that a machine-readable file applies to files. A free-form one counts only as a standard text."""
-    if not re.search(r"(?im)^Format(?:-Specification)?:", text[:2000]):
-        return licenses.from_text(text)
-    # A paragraph without Files, past the header, only spells out a licence that is named elsewhere.
-    header, *others = _stanzas(text)
-    applied = [header, *(stanza for stanza in others if "Files" in stanza)]
-    return licenses.all_of(map(licenses.normalise, {stanza.get("License", "") for stanza in applied}))
+        found.claim(package, re.findall(r"(?m)^\w+ +(.+)", sums))
 
 
 def _stanzas(text: str) -> Iterator[dict[str, str]]:

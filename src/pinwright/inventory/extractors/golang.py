@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pinwright.common.files import MIB
-from pinwright.image.tar import Member
 from pinwright.inventory.extractors.native import locate
 from pinwright.inventory.model import Package, Presence
 from pinwright.inventory.purls import purl
-from pinwright.inventory.summary import Reader
-from pinwright.inventory.survey import Survey
+from pinwright.inventory.readers import Reader, Reading
+from pinwright.inventory.survey import Found, Survey
 
 _MAGIC = b"\xff Go buildinf:"
 _ALIGNMENT = 16
@@ -25,22 +24,21 @@ _LOAD, _WRITABLE = 1, 2
 _UNREADABLE = b"?"
 
 
-def read_build_info(member: Member) -> bytes:
+def read_build_info(size: int) -> Reading:
     """The Go version and the module lines, or nothing for another kind of file."""
-    head = member.read(_ELF_HEAD)
-    for offset, size in _data_segments(head):
+    head = yield 0, _ELF_HEAD
+    start = 0
+    for offset, length in _data_segments(head):
         # Windows stay aligned as the linker aligns the magic, so it never straddles two of them.
-        start, end = offset - offset % _ALIGNMENT, min(offset + size, member.size)
-        member.skip_to(start)
-        window = head[start:] or member.read(_ALIGNMENT)
-        while window and start < end:
+        start, end = max(start, offset - offset % _ALIGNMENT), min(offset + length, size)
+        while start < end:
+            window = yield start, min(_WINDOW, end + -end % _ALIGNMENT - start)
             at = window.find(_MAGIC)
             while at > 0 and at % _ALIGNMENT:  # the constant, in a program that reads Go binaries
                 at = window.find(_MAGIC, at + 1)
             if at >= 0:
-                return _decode(window[at:] + member.read(_MAX_BUILD_INFO))
+                return _decode((yield start + at, _MAX_BUILD_INFO))
             start += len(window)
-            window = member.read(min(_WINDOW, max(end + -end % _ALIGNMENT - start, 0)))
     return b""
 
 
@@ -78,18 +76,18 @@ def _decode(block: bytes) -> bytes:
     return b"\n".join([strings[0], *(line for line in lines if not line.startswith(b"build\t"))])
 
 
-BINARY = Reader("go_binary", (r"\.so(?:\.\d+)*",), read_build_info, max_size=None, executables=True)
+BINARY = Reader("go_binary", 1, magics=(b"\x7fELF",), read=read_build_info)
 READERS = (BINARY,)
 
 
-def extract(survey: Survey) -> None:
+def extract(survey: Survey, found: Found) -> None:
     files = survey.files
     for path in files.paths_for(BINARY):
         info = files.text(path, BINARY)
         if not info or files.real_path(path) != path:
             continue
         if info == _UNREADABLE.decode():
-            survey.gap("golang", path, "Its build information is damaged, or from a Go before 1.18.")
+            found.gap("golang", path, "Its build information is damaged, or from a Go before 1.18.")
             continue
         presence, environment, owner = locate(survey, path)
         place = Package(
@@ -102,7 +100,7 @@ def extract(survey: Survey) -> None:
             environment,
             owner.key if owner else None,
         )
-        survey.packages += _packages(info, place)
+        found.packages += _packages(info, place)
 
 
 def _packages(info: str, place: Package) -> Iterator[Package]:

@@ -3,36 +3,43 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
+from pinwright.inventory.filesystem import FileSystem
 from pinwright.inventory.model import Package, Presence, PythonEnvironment
-from pinwright.inventory.overlay import Overlay
 from pinwright.inventory.places import SITE_FOLDERS, is_cached
 from pinwright.inventory.purls import purl
-from pinwright.inventory.summary import Reader
-from pinwright.inventory.survey import Survey
+from pinwright.inventory.readers import Reader, Reading, name_only
+from pinwright.inventory.survey import Found, Manager, Survey
 
-BINARY = Reader("python_binary", (r"/bin/python[23]\.\d+t?",), lambda _: b"", max_size=None)
-SETTINGS = Reader("python_settings", (r"/pyvenv\.cfg", r"/patchlevel\.h", "/etc/passwd"))
+BINARY = Reader("python_binary", 1, (r"/bin/python[23]\.\d+t?",), read=name_only)
+SETTINGS = Reader("python_settings", 1, (r"/pyvenv\.cfg", r"/patchlevel\.h", "/etc/passwd"))
 _MAX_PATH_FILE = 1 << 16  # a larger .pth file is a PyTorch checkpoint
+
+
+def _short_text(size: int) -> Reading:
+    return (yield 0, size) if size <= _MAX_PATH_FILE else b""
+
+
 PATH_FILE = Reader(
     "python_path_file",
+    1,
     (r"\.pth", r"\.egg-link"),  # anywhere, since uv links them from its cache
-    lambda member: member.read(member.size) if member.size <= _MAX_PATH_FILE else b"",
-    max_size=None,
+    read=_short_text,
 )
 READERS = (BINARY, SETTINGS, PATH_FILE)
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _VERSIONED_NAME = re.compile(r"python([23]\.\d+)t?")
 
 
-def extract(survey: Survey) -> None:
+def extract(survey: Survey, found: Found) -> None:
     files = survey.files
     for path in files.paths_for(BINARY):
         if files.real_path(path) != path or _venv_of(files, posixpath.dirname(path)):
             continue
         version, evidence = _full_version(survey, path)
-        owner = next(iter(survey.owners(path)), None)
-        survey.add(
+        owner = next(iter(survey.owners(path, Manager.ENVIRONMENT)), None)
+        found.add(
             Package(
                 "generic",
                 "python",
@@ -54,29 +61,31 @@ def _full_version(survey: Survey, binary: str) -> tuple[str | None, str]:
     if stated := re.search(r'#define PY_VERSION\s+"([\w.]+)', survey.files.text(header, SETTINGS) or ""):
         return stated[1], f"PY_VERSION in {header}"
     minor = re.escape(name.removeprefix("python").removesuffix("t"))
-    for owner in survey.owners(binary):
+    for owner in survey.owners(binary, Manager.ENVIRONMENT):
         if stated := re.match(rf"(?:\d+:)?({minor}\.\d+)(?:-|$)", owner.version or ""):
             return stated[1], f"the version of {owner.key}"
     return None, f"only the file name, {name}"
 
 
-def select(survey: Survey) -> None:
+def environment(survey: Survey) -> PythonEnvironment | None:
     files = survey.files
     folders = [
         path for path in survey.settings.env.get("PATH", _DEFAULT_PATH).split(":") if path.startswith("/")
     ]
     candidates = (f"{folder}/{name}" for folder in folders for name in ("python3", "python"))
     if executable := next(filter(files.file, candidates), None):
-        survey.python = _environment(survey, posixpath.dirname(executable), files.real_path(executable))
-    else:
-        # With no interpreter at all, as in an image of wheels alone, PATH still points at an environment.
-        found = (
-            _environment(survey, folder, None) for folder in folders if _library_names(files, f"{folder}/..")
+        return replace(
+            _environment(survey, posixpath.dirname(executable), files.real_path(executable)),
+            executable=executable,
         )
-        survey.python = next((environment for environment in found if environment.search_path), None)
+    # With no interpreter at all, as in an image of wheels alone, PATH still points at an environment.
+    found = (
+        _environment(survey, folder, None) for folder in folders if _library_names(files, f"{folder}/..")
+    )
+    return next((each for each in found if each.search_path), None)
 
 
-def _venv_of(files: Overlay, bin_folder: str) -> tuple[str, dict[str, str]] | None:
+def _venv_of(files: FileSystem, bin_folder: str) -> tuple[str, dict[str, str]] | None:
     for prefix in (posixpath.dirname(bin_folder.rstrip("/")), bin_folder):
         if (text := files.text(f"{prefix}/pyvenv.cfg", SETTINGS)) is not None:
             pairs = (line.partition("=") for line in text.splitlines())
@@ -84,7 +93,7 @@ def _venv_of(files: Overlay, bin_folder: str) -> tuple[str, dict[str, str]] | No
     return None
 
 
-def _library_names(files: Overlay, prefix: str) -> list[str]:
+def _library_names(files: FileSystem, prefix: str) -> list[str]:
     """Such as python3.12."""
     names = {*files.names_in(f"{prefix}/lib"), *files.names_in(f"{prefix}/lib64")}
     return sorted(filter(_VERSIONED_NAME.fullmatch, names))
@@ -126,7 +135,7 @@ def _sites(prefix: str, name: str) -> list[str]:
     return [f"{prefix}/{lib}/{name}/site-packages" for lib in ("lib64", "lib")]
 
 
-def _system_sites(files: Overlay, prefix: str, name: str) -> list[str]:
+def _system_sites(files: FileSystem, prefix: str, name: str) -> list[str]:
     if prefix != "/usr":
         return _sites(prefix, name)
     debian = [f"/usr/{lib}/dist-packages" for lib in (f"local/lib/{name}", f"lib/{name[:7]}", f"lib/{name}")]
@@ -145,14 +154,14 @@ def _user_site(survey: Survey, name: str) -> list[str]:
     return [] if env.get("PYTHONNOUSERSITE") else [f"{base}/lib/{name}/site-packages"]
 
 
-def linked_folders(files: Overlay, path_file: str) -> Iterator[str]:
+def linked_folders(files: FileSystem, path_file: str) -> Iterator[str]:
     """The folders that a .pth or .egg-link file names."""
     for line in (files.text(path_file, PATH_FILE) or "").splitlines():
         if line.strip() and not line.startswith(("#", "import ", "import\t")):
             yield files.real_path(posixpath.join(posixpath.dirname(path_file), line.strip()))
 
 
-def _chained_sites(files: Overlay, site: str) -> Iterator[str]:
+def _chained_sites(files: FileSystem, site: str) -> Iterator[str]:
     """Other environments that this one takes in through a .pth file."""
     for name in files.names_in(site):
         if name.endswith(".pth"):

@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Iterator
 
 from pinwright.common.files import MIB
+from pinwright.inventory.filesystem import FileSystem
 from pinwright.inventory.model import Package, Presence
-from pinwright.inventory.overlay import Overlay
-from pinwright.inventory.summary import Reader
+from pinwright.inventory.readers import Reader, whole
 
 _MODELS = "vllm/model_executor/models/registry.py"
 _REASONING = "vllm/reasoning/__init__.py"
@@ -16,14 +16,14 @@ _TOOLS = ("vllm/tool_parsers/__init__.py", "vllm/entrypoints/openai/tool_parsers
 _CONFIGS = ("transformers/models/auto/auto_mappings.py", "transformers/models/auto/configuration_auto.py")
 _VLLM_CONFIGS = "vllm/transformers_utils/config.py"
 _MODULES = (_MODELS, _REASONING, *_TOOLS, *_CONFIGS, _VLLM_CONFIGS)
-SOURCE = Reader("model_tables", tuple(f"/{path}" for path in _MODULES), max_size=4 * MIB)
+SOURCE = Reader("model_tables", 1, tuple(f"/{path}" for path in _MODULES), read=whole(limit=4 * MIB))
 READERS = (SOURCE,)
 
 # A module's top-level tables and their keys; None for one that is not spelt out in full.
 Tables = dict[str, set[str] | None]
 
 
-def knowledge(files: Overlay, package: Package) -> dict[str, tuple[str, ...]]:
+def knowledge(files: FileSystem, package: Package) -> dict[str, tuple[str, ...]]:
     if package.presence is not Presence.INSTALLED or not package.path:
         return {}
     root = posixpath.dirname(package.path)

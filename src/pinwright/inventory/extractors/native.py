@@ -8,40 +8,40 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pinwright.common.ecosystems import package_key
-from pinwright.image.tar import Member
+from pinwright.image.streams import CHUNK
 from pinwright.inventory import licenses
 from pinwright.inventory.components import text_at
+from pinwright.inventory.extractors import python
 from pinwright.inventory.model import Package, Presence
 from pinwright.inventory.places import enclosing_site, is_cached
 from pinwright.inventory.purls import purl
-from pinwright.inventory.summary import Reader
-from pinwright.inventory.survey import Survey
+from pinwright.inventory.readers import Reader, Reading, name_only
+from pinwright.inventory.survey import Found, Survey
 
 _OVERLAP = 64  # longer than any match, so that none is lost between chunks
 _MAX_STRINGS = 16
 
 
-def _strings(pattern: bytes, enough: int) -> Callable[[Member], bytes]:
+def _strings(pattern: bytes, enough: int) -> Callable[[int], Reading]:
     search = re.compile(pattern).finditer
 
-    def read(member: Member) -> bytes:
-        found: set[bytes] = set()
-        tail = b""
-        for chunk in member.chunks():
-            window = tail + chunk
-            found.update(match[1] for match in search(window) if match.end() > len(tail))
-            if len(found) >= enough:
+    def read(size: int) -> Reading:
+        strings: set[bytes] = set()
+        for start in range(0, size, CHUNK):
+            overlap = min(start, _OVERLAP)
+            window = yield start - overlap, overlap + CHUNK
+            strings.update(match[1] for match in search(window) if match.end() > overlap)
+            if len(strings) >= enough:
                 break
-            tail = window[-_OVERLAP:]
-        return b" ".join(sorted(found)[:enough])
+        return b" ".join(sorted(strings)[:enough])
 
     return read
 
 
-def _shared_object(stem: str, read: Callable[[Member], bytes] = lambda _: b"") -> Reader:
+def _shared_object(stem: str, read: Callable[[int], Reading] = name_only) -> Reader:
     """Also as renamed inside a wheel, with a hash after a dash or a dot, and with UCX's soname suffix."""
     suffix = r"(?:-[\w-]+)?" if stem == "libucp" else r"(?:[-.][0-9a-f]{8})*"
-    return Reader(stem, (rf"/{stem}{suffix}\.so(?:\.\d+)*",), read, max_size=None)
+    return Reader(stem, 1, (rf"/{stem}{suffix}\.so(?:\.\d+)*",), read=read)
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,10 @@ _LIBRARIES = (
 )
 STATEMENT = Reader(
     "native_statement",
+    1,
     tuple("/" + path.removeprefix("../") for library in _LIBRARIES for path in library.statements),
 )
-SOURCE_RECORD = Reader("source_record", (r"/share/pinwright/[^/]+\.json",))
+SOURCE_RECORD = Reader("source_record", 1, (r"/share/pinwright/[^/]+\.json",))
 READERS = (*(library.reader for library in _LIBRARIES), STATEMENT, SOURCE_RECORD)
 _STATED_VERSION = re.compile(r'(?m)(?:^Version:|UCT_VERNO_STRING|set\(PACKAGE_VERSION)[ \t]+"?(\d[\w.+~-]*)')
 
@@ -110,21 +111,21 @@ class _SourceRecord(NamedTuple):
     license_file: str
 
 
-def extract(survey: Survey) -> None:
-    records = list(_source_records(survey))
+def extract(survey: Survey, found: Found) -> None:
+    records = list(_source_records(survey, found))
     unused = list(records)
     for library in _LIBRARIES:
         for copy in _copies(survey, library):
             record = _record_for(copy, records)
             if record is None:
-                survey.add(copy)
+                found.add(copy)
                 continue
             source = record.package
             built = replace(copy, source_ref=source.source_ref, source_commit=source.source_commit)
-            survey.add(replace(built, license=source.license or copy.license), [record.license_file])
+            found.add(replace(built, license=source.license or copy.license), [record.license_file])
             unused = [other for other in unused if other is not record]
     for record in unused:
-        survey.add(record.package, [record.license_file])
+        found.add(record.package, [record.license_file])
 
 
 def _record_for(copy: Package, records: list[_SourceRecord]) -> _SourceRecord | None:
@@ -138,7 +139,7 @@ def _record_for(copy: Package, records: list[_SourceRecord]) -> _SourceRecord | 
     return nearest if copy.presence is Presence.INSTALLED and not copy.owner else None
 
 
-def _source_records(survey: Survey) -> Iterator[_SourceRecord]:
+def _source_records(survey: Survey, found: Found) -> Iterator[_SourceRecord]:
     for path in survey.files.paths_for(SOURCE_RECORD):
         try:
             record = json.loads(survey.files.text(path, SOURCE_RECORD) or "")
@@ -156,7 +157,7 @@ def _source_records(survey: Survey) -> Iterator[_SourceRecord]:
                 source_commit=text_at(record, "commit"),
             )
         except (RecursionError, TypeError, ValueError):
-            survey.gap("native", path, "It is not the JSON record of a source build.")
+            found.gap("native", path, "It is not the JSON record of a source build.")
         else:
             prefix = path.rpartition("/share/pinwright/")[0]
             yield _SourceRecord(prefix, package, path.removesuffix(".json") + ".LICENSE")
@@ -168,11 +169,11 @@ def _copies(survey: Survey, library: _Library) -> Iterator[Package]:
     paths = [
         path
         for path in files.paths_for(library.reader)
-        if (file := files.file(path))
+        if files.file(path)
         and "/stubs/" not in path
         and (
             (real := files.real_path(path)) == path
-            or file.entry.reader != library.reader.name
+            or not files.was_read(path, library.reader)
             or is_cached(real) != is_cached(path)
         )
     ]
@@ -206,7 +207,9 @@ def locate(survey: Survey, path: str) -> tuple[Presence, str | None, Package | N
         folder = re.sub(r"^\.|(?:\.mesonpy)?\.libs$", "", path[len(site) + 1 :].partition("/")[0])
         key = package_key("pypi", folder)
         wheels = (
-            package for package in survey.packages if package.environment == site and package.key == key
+            package
+            for package in survey.found_by(python.extract).packages
+            if package.environment == site and package.key == key
         )
         return Presence.BUNDLED, site, next(wheels, owner)
     return Presence.INSTALLED, None, owner

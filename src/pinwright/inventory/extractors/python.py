@@ -15,38 +15,41 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from pinwright.common.ecosystems import package_key
-from pinwright.image.tar import Member
+from pinwright.common.redaction import without_credentials
 from pinwright.inventory.components import party_name
 from pinwright.inventory.extractors import interpreter, model_support
-from pinwright.inventory.extractors.python_license import declared_license
+from pinwright.inventory.extractors.python_license import read_license
+from pinwright.inventory.filesystem import FileSystem
 from pinwright.inventory.model import FileClash, Package, Presence
-from pinwright.inventory.overlay import Overlay
 from pinwright.inventory.places import distribution_path, enclosing_site, place_distribution
 from pinwright.inventory.purls import purl
-from pinwright.inventory.summary import Reader
-from pinwright.inventory.survey import LicenseTexts, Survey
+from pinwright.inventory.readers import Reader, whole
+from pinwright.inventory.survey import Found, LicenseTexts, Manager, Survey, license_files
 
 
-def _headers(member: Member) -> bytes:
-    return re.split(rb"\r?\n\r?\n", member.read(member.size), maxsplit=1)[0]
+def _headers(content: bytes) -> bytes:
+    return re.split(rb"\r?\n\r?\n", content, maxsplit=1)[0]
 
 
-def _origin(member: Member) -> bytes:
+def _origin(content: bytes) -> bytes:
     """From direct_url.json, without the URL, which may hold a password."""
     try:
-        origin = json.loads(member.read(member.size))
+        origin = json.loads(content)
         commit = str(origin.get("vcs_info", {}).get("commit_id", ""))
         return json.dumps([origin.get("dir_info", {}).get("editable") is True, commit]).encode()
     except (AttributeError, RecursionError, ValueError):
         return b""
 
 
-METADATA = Reader("python_metadata", ("/METADATA", "/PKG-INFO", r"\.egg-info"), _headers)
-RECORD = Reader("python_record", ("/RECORD", r"\.egg-info/requires\.txt"))
-ORIGIN = Reader("python_origin", (r"/direct_url\.json",), _origin)
+METADATA = Reader("python_metadata", 1, ("/METADATA", "/PKG-INFO", r"\.egg-info"), read=whole(_headers))
+RECORD = Reader("python_record", 1, ("/RECORD", r"\.egg-info/requires\.txt"))
+ORIGIN = Reader("python_origin", 1, (r"/direct_url\.json",), read=whole(_origin))
 READERS = (METADATA, RECORD, ORIGIN)
+MANAGER = Manager.LANGUAGE
 _METADATA_PATH = re.compile(r"(?:\.dist-info/METADATA|\.egg-info(?:/PKG-INFO)?|/EGG-INFO/PKG-INFO)\Z")
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+
+
+_MOST_PAIRED = 8  # claims on one file
 
 
 class Distribution(NamedTuple):
@@ -55,29 +58,37 @@ class Distribution(NamedTuple):
     license_texts: LicenseTexts
 
 
-def extract(survey: Survey) -> None:
-    found = list(distributions(survey))
+def extract(survey: Survey, found: Found) -> None:
+    listed = list(_distributions(survey, found))
     recorded: dict[str, dict[str, list[tuple[str, str]]]] = defaultdict(lambda: defaultdict(list))
-    for package, metadata_path, _ in found:
-        rows = _record(survey, metadata_path)
-        survey.claim(package, rows, posixpath.dirname(distribution_path(metadata_path)))
+    for package, metadata_path, _ in listed:
+        rows = _record(survey, found, metadata_path)
+        found.claim(package, rows, posixpath.dirname(distribution_path(metadata_path)))
         if package.environment:
             name = canonicalize_name(package.name)
             for path, digest in rows.items():
                 if digest:
                     recorded[package.environment][path].append((name, digest))
-    installed = {(package.environment, package.key) for package, _, _ in found}
-    for package, metadata_path, texts in found:
-        owners = (owner.key for owner in survey.owners(metadata_path) if owner.path != package.path)
+    installed = {(package.environment, package.key) for package, _, _ in listed}
+    for package, metadata_path, texts in listed:
+        claimants = (*found.owners(metadata_path), *survey.owners(metadata_path, Manager.ENVIRONMENT))
+        owners = (owner.key for owner in claimants if owner.path != package.path)
         owner = next(owners, None) or _owner_by_folder(package, installed)
-        survey.add(replace(package, owner=owner, knows=model_support.knowledge(survey.files, package)), texts)
+        found.add(replace(package, owner=owner, knows=model_support.knowledge(survey.files, package)), texts)
     for environment in sorted(recorded):
-        survey.clashes += _clashes(environment, recorded[environment])
+        found.clashes += _clashes(environment, recorded[environment])
 
 
-def distributions(survey: Survey) -> Iterator[Distribution]:
+def installed(survey: Survey) -> list[Package]:
+    """Cheaper than `extract`, and without owners."""
+    packages = (each.package for each in _distributions(survey, Found(survey)))
+    return [package for package in packages if package.presence is Presence.INSTALLED]
+
+
+def _distributions(survey: Survey, found: Found) -> Iterator[Distribution]:
     files = survey.files
-    search_path = survey.python.search_path if survey.python else ()
+    selected = survey.ask(interpreter.environment)
+    search_path = selected.search_path if selected else ()
     developed = {
         folder: posixpath.dirname(link)
         for link in files.paths_for(interpreter.PATH_FILE)
@@ -89,13 +100,16 @@ def distributions(survey: Survey) -> Iterator[Distribution]:
         metadata = HeaderParser().parsestr(files.text(metadata_path, METADATA) or "")
         name, version = metadata.get("Name", "").strip(), metadata.get("Version", "").strip() or None
         if not name:
-            survey.gap("pypi", metadata_path, "It names no distribution, or is a link that leads to none.")
+            found.gap("pypi", metadata_path, "It names no distribution, or is a link that leads to none.")
             continue
         presence, environment = place_distribution(path, search_path)
         editable, commit = json.loads(files.read(f"{path}/direct_url.json", ORIGIN) or b'[false, ""]')
         if presence is not Presence.INSTALLED and posixpath.dirname(path) in developed:
             presence, environment, editable = Presence.INSTALLED, developed[posixpath.dirname(path)], True
-        texts = LicenseTexts(files, (inner for inner, _ in files.walk(path) if not path.endswith(".egg")))
+        texts = LicenseTexts(
+            files, license_files(files, (inner for inner, _ in files.walk(path) if not path.endswith(".egg")))
+        )
+        reading = read_license(metadata, texts)
         parties = map(metadata.get, ("Author", "Author-email", "Maintainer", "Maintainer-email"))
         package = Package(
             "pypi",
@@ -106,17 +120,18 @@ def distributions(survey: Survey) -> Iterator[Distribution]:
             files.layer_of(metadata_path),
             environment,
             purl=purl("pypi", name, version),
-            license=declared_license(metadata, texts),
+            license=reading.license,
+            license_conflict=reading.conflict,
             supplier=next(filter(None, map(party_name, parties)), None),
             requires=_requirements(files, path, metadata),
             source_commit=commit or None,
-            lacks_record=presence is Presence.INSTALLED and files.read(f"{path}/RECORD", RECORD) is None,
+            lacks_record=presence is Presence.INSTALLED and not files.was_read(f"{path}/RECORD", RECORD),
             editable=editable,
         )
         yield Distribution(package, metadata_path, texts)
 
 
-def _metadata_paths(files: Overlay, search_path: tuple[str, ...]) -> list[str]:
+def _metadata_paths(files: FileSystem, search_path: tuple[str, ...]) -> list[str]:
     paths = {
         path for path in files.paths_for(METADATA) if _METADATA_PATH.search(path) and files.file(path, False)
     }
@@ -129,14 +144,14 @@ def _metadata_paths(files: Overlay, search_path: tuple[str, ...]) -> list[str]:
     return sorted(path for path in paths if not files.names_in(path))
 
 
-def _requirements(files: Overlay, path: str, metadata: Message) -> tuple[str, ...] | None:
+def _requirements(files: FileSystem, path: str, metadata: Message) -> tuple[str, ...] | None:
     declared = [" ".join(line.split()) for line in metadata.get_all("Requires-Dist", [])]
     if not declared and not path.endswith(".dist-info"):
         text = files.text(f"{path}/requires.txt", RECORD)
         if text is None:
             return None
         declared = list(_egg_requirements(text))
-    return tuple(_URL_CREDENTIALS.sub("", line) for line in declared)
+    return tuple(map(without_credentials, declared))
 
 
 def _egg_requirements(text: str) -> Iterator[str]:
@@ -152,14 +167,14 @@ def _egg_requirements(text: str) -> Iterator[str]:
             yield f"{line} ; {condition}" if condition else line
 
 
-def _record(survey: Survey, metadata_path: str) -> dict[str, str]:
+def _record(survey: Survey, found: Found, metadata_path: str) -> dict[str, str]:
     """Path to hash. The hash may be empty."""
     path = f"{distribution_path(metadata_path)}/RECORD"
     try:
         rows = csv.reader((survey.files.text(path, RECORD) or "").splitlines())
         return {row[0].removeprefix("./"): row[1] if len(row) > 1 else "" for row in rows if row}
     except csv.Error as error:
-        survey.gap("pypi", path, f"It is not CSV: {error}.")
+        found.gap("pypi", path, f"It is not CSV: {error}.")
         return {}
 
 
@@ -175,9 +190,20 @@ def _owner_by_folder(package: Package, installed: set[tuple[str | None, str]]) -
 def _clashes(environment: str, recorded: dict[str, list[tuple[str, str]]]) -> list[FileClash]:
     paths: dict[tuple[str, str], set[str]] = defaultdict(set)
     for path, claims in recorded.items():
-        if len(claims) > 1:
-            for (first, one), (second, other) in combinations(sorted(claims), 2):
-                same_algorithm = one.partition("=")[0] == other.partition("=")[0]
-                if first != second and same_algorithm and one.rstrip("=") != other.rstrip("="):
-                    paths[first, second].add(path)
+        for (first, one), (second, other) in _pairs(claims) if len(claims) > 1 else ():
+            same_algorithm = one.partition("=")[0] == other.partition("=")[0]
+            if first != second and same_algorithm and one.rstrip("=") != other.rstrip("="):
+                paths[first, second].add(path)
     return [FileClash(environment, pair, tuple(sorted(paths[pair]))) for pair in sorted(paths)]
+
+
+def _pairs(claims: list[tuple[str, str]]) -> Iterator[tuple[tuple[str, str], tuple[str, str]]]:
+    """Of names with hashes. Among many, each is paired with the first of two hashes, which names them all."""
+    claims = sorted(claims)
+    if len(claims) <= _MOST_PAIRED:
+        yield from combinations(claims, 2)
+        return
+    other = next((claim for claim in claims if claim[1] != claims[0][1]), claims[0])
+    for claim in claims:
+        partner = other if claim[1] == claims[0][1] else claims[0]
+        yield min(claim, partner), max(claim, partner)

@@ -8,14 +8,15 @@ from contextlib import closing
 from pinwright.common.files import MIB
 from pinwright.inventory import licenses
 from pinwright.inventory.components import party_name
+from pinwright.inventory.extractors import os_release
 from pinwright.inventory.model import Package
 from pinwright.inventory.purls import purl
-from pinwright.inventory.summary import Reader
-from pinwright.inventory.survey import Survey
+from pinwright.inventory.readers import Reader, whole
+from pinwright.inventory.survey import Found, Manager, Survey
 
-DATABASE = Reader("rpm_database", (r"/rpm/rpmdb\.sqlite",), max_size=256 * MIB)
-JOURNAL = Reader("rpm_journal", (r"/rpm/rpmdb\.sqlite-wal",), lambda member: member.read(1), max_size=None)
-READERS = (DATABASE, JOURNAL)
+DATABASE = Reader("rpm_database", 1, (r"/rpm/rpmdb\.sqlite",), read=whole(limit=256 * MIB))
+READERS = (DATABASE,)
+MANAGER = Manager.SYSTEM
 
 _TAGS = {
     1000: "name",
@@ -37,17 +38,17 @@ _WAL_FLAGS = slice(18, 20)
 Header = dict[str, list[str]]
 
 
-def extract(survey: Survey) -> None:
+def extract(survey: Survey, found: Found) -> None:
     files = survey.files
     seen: set[str | None] = set()
     for path in sorted({files.real_path(path) for path in files.paths_for(DATABASE)}):
-        if files.read(f"{path}-wal", JOURNAL):
-            survey.gap("rpm", f"{path}-wal", "It holds changes that are not yet in the database beside it.")
+        if (journal := files.file(f"{path}-wal")) and journal.size:
+            found.gap("rpm", f"{path}-wal", "It holds changes that are not yet in the database beside it.")
         try:
             for blob in _header_blobs(files.read(path, DATABASE) or b""):
-                _add(survey, parse_header(blob), path, seen)
+                _add(survey, found, parse_header(blob), path, seen)
         except (sqlite3.Error, ValueError) as error:
-            survey.gap("rpm", path, f"The database is damaged: {error}.")
+            found.gap("rpm", path, f"The database is damaged: {error}.")
 
 
 def _header_blobs(database: bytes) -> Iterator[bytes]:
@@ -89,12 +90,13 @@ def parse_header(blob: bytes) -> Header:
     return header
 
 
-def _add(survey: Survey, header: Header, path: str, seen: set[str | None]) -> None:
+def _add(survey: Survey, found: Found, header: Header, path: str, seen: set[str | None]) -> None:
     first = {tag: values[0] for tag, values in header.items() if values}
     name, epoch, version = first["name"], first.get("epoch"), f"{first['version']}-{first['release']}"
-    vendor = survey.os.id.replace("rhel", "redhat") if survey.os else None
+    system = survey.ask(os_release.operating_system)
+    vendor = system.id.replace("rhel", "redhat") if system else None
     qualifiers = {"arch": first.get("arch"), "epoch": epoch, "upstream": first.get("source")}
-    identity = purl("rpm", name, version, vendor, distro=survey.distro, **qualifiers)
+    identity = purl("rpm", name, version, vendor, distro=os_release.distro(system), **qualifiers)
     if name == "gpg-pubkey" or identity in seen:  # rpm keeps signing keys as packages
         return
     seen.add(identity)
@@ -111,5 +113,5 @@ def _add(survey: Survey, header: Header, path: str, seen: set[str | None]) -> No
     folders = {str(number): folder for number, folder in enumerate(header.get("folders", ()))}
     numbered = zip(header.get("folder_numbers", ()), header.get("base_names", ()), strict=False)
     paths = [folders.get(number, "/") + base_name for number, base_name in numbered]
-    survey.add(package, (path for path in paths if "/share/licenses/" in path))
-    survey.claim(package, paths)
+    found.add(package, (path for path in paths if "/share/licenses/" in path))
+    found.claim(package, paths)

@@ -3,8 +3,8 @@
 import posixpath
 import re
 
-from pinwright.inventory.summary import Reader
-from pinwright.inventory.survey import Survey
+from pinwright.inventory.readers import Reader, name_only
+from pinwright.inventory.survey import Found, Survey
 
 # The end of a path, its ecosystem, and what it is.
 _SIGNS = (
@@ -20,12 +20,12 @@ _SIGNS = (
     (r"\.deps\.json", "nuget", "The content of .NET programs"),
     (r"/(?:site|dist)-packages/[^/]+\.egg", "pypi", "The content of zipped eggs"),
 )
-SIGN = Reader("unsupported", tuple(suffix for suffix, _, _ in _SIGNS), lambda _: b"", max_size=None)
+SIGN = Reader("unsupported", 1, tuple(suffix for suffix, _, _ in _SIGNS), read=name_only)
 READERS = (SIGN,)
 _TREE = re.compile(r".*?/(?:node_modules|labextensions|db/pkg)(?=/)")
 
 
-def extract(survey: Survey) -> None:
+def extract(survey: Survey, found: Found) -> None:
     for path in survey.files.paths_for(SIGN):
         for suffix, ecosystem, what in _SIGNS:
             if re.search(rf"{suffix}\Z", path) and survey.files.file(path):
@@ -38,4 +38,4 @@ def extract(survey: Survey) -> None:
                     if suffix.startswith(r"\.") or "[^/]" in suffix
                     else path
                 )
-                survey.gap(ecosystem, place, f"{what} is not read.")
+                found.gap(ecosystem, place, f"{what} is not read.")

@@ -8,26 +8,27 @@ from typing import Any
 from packageurl import PackageURL
 
 from pinwright.inventory.components import all_components, package_of
+from pinwright.inventory.extractors import python
 from pinwright.inventory.model import Package, Presence
 from pinwright.inventory.purls import parse_purl, purl
-from pinwright.inventory.summary import Reader
-from pinwright.inventory.survey import Survey
+from pinwright.inventory.readers import Reader
+from pinwright.inventory.survey import Found, Survey
 
-SBOM = Reader("wheel_sbom", (r"\.dist-info/sboms/.+",))
+SBOM = Reader("wheel_sbom", 1, (r"\.dist-info/sboms/.+",))
 READERS = (SBOM,)
 
 
-def extract(survey: Survey) -> None:
-    wheels = {package.path: package for package in survey.packages if package.ecosystem == "pypi"}
+def extract(survey: Survey, found: Found) -> None:
+    wheels = {package.path: package for package in survey.found_by(python.extract).packages}
     for path in survey.files.paths_for(SBOM):
         if wheel := wheels.get(path.rpartition(".dist-info/sboms/")[0] + ".dist-info"):
             try:
                 document = json.loads(survey.files.text(path, SBOM) or "")
                 if document["bomFormat"] != "CycloneDX":
                     raise ValueError
-                survey.packages += list(_contents(document, wheel, path, survey.files.layer_of(path)))
+                found.packages += list(_contents(document, wheel, path, survey.files.layer_of(path)))
             except (KeyError, RecursionError, TypeError, ValueError):
-                survey.gap("pypi", path, f"This SBOM inside {wheel.name} is not CycloneDX JSON.")
+                found.gap("pypi", path, f"This SBOM inside {wheel.name} is not CycloneDX JSON.")
 
 
 def _contents(document: Any, wheel: Package, path: str, layer: str | None) -> Iterator[Package]:

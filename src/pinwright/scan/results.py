@@ -1,0 +1,50 @@
+"""Caches what was worked out from an image, under the code that worked it out."""
+
+import io
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from enum import Enum
+from functools import partial
+from typing import Any, TypeVar
+
+from pinwright.common.fingerprint import code_fingerprint
+from pinwright.inventory.cache import Cache
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Results:
+    """Of one image. A result is made of built-in types and our own dataclasses, tuples and enums."""
+
+    identity: str
+    may_store: bool = True  # not what rests on an index that this machine did not compute
+
+    def remember(self, name: str, key: object, compute: Callable[[], Result]) -> Result:
+        """`repr(key)` must tell all that `compute` depends on, besides the image and the code."""
+        module = (compute.func if isinstance(compute, partial) else compute).__module__
+        cache, entry = Cache(), f"{self.identity} {name} {key!r} {code_fingerprint(module)}"
+        kind = "sbom" if name == "sbom" else "result"
+        if data := cache.load_result(kind, entry):
+            try:
+                known: Result = _DataUnpickler(io.BytesIO(data)).load()
+            except pickle.UnpicklingError:
+                pass
+            else:
+                return known
+        result = compute()
+        if self.may_store:
+            cache.store_result(kind, entry, pickle.dumps(result))
+        return result
+
+
+class _DataUnpickler(pickle.Unpickler):
+    """Makes data and calls nothing, since CI restores caches that other jobs wrote."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module.startswith("pinwright.") and module != "pinwright.__main__" and "." not in name:
+            found = super().find_class(module, name)
+            if isinstance(found, type) and (is_dataclass(found) or issubclass(found, tuple | Enum)):
+                return found
+        raise pickle.UnpicklingError(f"{module}.{name} is not plain data")
