@@ -7,7 +7,6 @@ from typing import BinaryIO, cast
 from pinwright.common.errors import PinwrightError
 
 CHUNK = 1 << 18  # larger ones fall out of the processor's cache, and fragment the heap
-_BATCH = 8 * CHUNK
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _GZIP_HEADER_CRC, _GZIP_EXTRA, _GZIP_NAME, _GZIP_COMMENT = 2, 4, 8, 16
 _GZIP_MAX_TEXT = 4096
@@ -95,27 +94,6 @@ def verified(chunks: Iterable[bytes], digest: str, size: int | None = None) -> I
         require_size(seen, size)
     if hasher.hexdigest() != expected:
         raise StreamError(f"is corrupt: its bytes hash to {algorithm}:{hasher.hexdigest()}")
-
-
-def read_ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Has another thread fetch and hash while the caller inflates. It pays only with a core to spare."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    def batch() -> list[bytes]:
-        taken, size = [], 0
-        while size < _BATCH and (chunk := next(chunks, None)) is not None:
-            taken.append(chunk)
-            size += len(chunk)
-        return taken
-
-    helper = ThreadPoolExecutor(1)
-    try:
-        coming = helper.submit(batch)
-        while ready := coming.result():
-            coming = helper.submit(batch)
-            yield from ready
-    finally:
-        helper.shutdown(wait=False)
 
 
 def require_size(found: int, expected: int) -> None:
