@@ -48,6 +48,7 @@ components:
 shared:
   python_version: 3.12
   uv_version: 0.13.5
+  large: true # the workflows build these only on a `runner` that you name
   base_image: nvcr.io/nvidia/cuda-dl-base
   base_image_tag: 25.11-cuda13.0-devel-ubuntu24.04
 
@@ -102,10 +103,10 @@ shared:
     - {when: transformers, import: transformers}
     - {when: nixl, name: nixl-agent, script: container/smoke/nixl_agent.py}
     - {when: ucx, name: ucx-version, script: container/smoke/ucx_version.py, reports: ucx}
+    - {when: [nixl, ucx], name: nixl-plugins, script: container/smoke/nixl_plugins.py, env: ["NIXL_SMOKE_PLUGINS=UCX,POSIX"]}
+    - {when: efa, name: efa-provider, script: container/smoke/efa_provider.py}
+    - {when: [nixl, efa], name: nixl-efa-plugin, script: container/smoke/nixl_plugins.py, env: [NIXL_SMOKE_PLUGINS=LIBFABRIC]}
 
-  efa:
-    smoke_extra:
-      - &efa_provider {name: efa-provider, command: [sh, -c, "fi_info -l | grep ^efa:"]}
   xpu:
     source_builds: [ucx, nixl]
     nixl_wheel: nixl-xpu
@@ -115,6 +116,8 @@ shared:
     nixl_wheel: nixl-cpu
     base_image: ubuntu
     base_image_tag: 22.04
+    base: {large: false}
+    wheel_builder: {large: false}
   cuda13.1:
     base_image_tag: 26.02-cuda13.1-devel-ubuntu24.04
   cuda13.4:
@@ -286,9 +289,7 @@ triton:
   unlocked_packages: [tritonserver] # from a wheel inside the vendor's image
   nixl_ucx_ref: null
   smoke_extra:
-    - &triton_client {import: tritonclient.grpc}
-  efa:
-    smoke_extra: [*triton_client, *efa_provider]
+    - {import: tritonclient.grpc}
 
 dynamo:
   dynamo_version: 1.6.0
@@ -304,6 +305,7 @@ dynamo:
       python_version: 3.11
       epp_image: null
   frontend:
+    large: false
     base_image: nvcr.io/nvidia/base/ubuntu
     base_image_tag: noble-20250619
     epp_image: nvcr.io/nvidia/ai-dynamo/dynamo-epp:1.5.0
@@ -320,7 +322,24 @@ dynamo:
     smoke_skip: [nixl-agent]
     smoke_extra:
       - {name: frontend, command: [python3, -m, dynamo.frontend, --help]}
+      - name: chat
+        serve:
+          - [python3, -m, dynamo.frontend]
+          - [python3, -m, dynamo.mocker, --model-path, /model, --model-name, small]
+        env: [DYN_DISCOVERY_BACKEND=file, HF_HUB_OFFLINE=1]
+        files:
+          - hub: distilbert/distilgpt2
+            revision: 2290a62682d06624634c1f46a6ad5be0f47f38aa
+            names: [config.json, tokenizer.json]
+            at: /model
+          - {path: container/smoke/tokenizer_config.json, at: /model/tokenizer_config.json}
+        request:
+          url: http://localhost:8000/v1/chat/completions
+          body: '{"model": "small", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 8, "ignore_eos": true}'
+        expect:
+          json: '{"choices": [{"message": {"role": "assistant"}}], "usage": {"completion_tokens": 8}}'
   planner:
+    large: false
     base_image: python
     base_image_tag: 3.13.18-slim
     runtime_image: nvcr.io/nvidia/distroless/python

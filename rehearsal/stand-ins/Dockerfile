@@ -45,7 +45,10 @@ ENV PATH=/usr/local/cuda/bin:${PATH}
 FROM ubuntu AS vllm-cuda
 ARG ENGINE
 COPY stub stub-engine /usr/local/bin/
-RUN apt-get install --yes --no-install-recommends 'libx264-[0-9]+$' && apt-get clean && \
+RUN --mount=type=secret,id=ca_bundle \
+    apt-get install --yes --no-install-recommends 'libx264-[0-9]+$' && apt-get clean && \
+    pip install --cert /run/secrets/ca_bundle --no-cache-dir --target /tmp/cuda 'nvidia-cuda-runtime==13.0.*' && \
+    cp /tmp/cuda/nvidia/cu13/lib/libcudart.so.13 /usr/local/lib/ && rm -r /tmp/cuda && ldconfig && \
     useradd --uid 2000 vllm && stub-engine cuda ${ENGINE}
 ENTRYPOINT ["vllm", "serve"]
 
