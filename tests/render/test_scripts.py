@@ -23,6 +23,8 @@ def run(repository, tmp_path, index):
     path = f"{tmp_path}/venv/bin:{repository}/container/bin:{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "VIRTUAL_ENV": str(tmp_path / "venv")}
 
+    environment["PINWRIGHT_SECRETS"] = str(tmp_path / "secrets")
+
     def call(*command, cwd=tmp_path):
         return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, check=False)
 
@@ -72,7 +74,56 @@ def test_a_source_build_leaves_its_record(run, tmp_path):
     )
 
 
-def test_a_download_is_held_against_its_checksum(run, program, tmp_path):
+@pytest.mark.parametrize(
+    ("ref", "locked_ref", "gives"),
+    [("v1", "v1", None), ("stable", "stable", "locked"), ("v1", "v0", "newer")],
+)
+def test_a_moved_tag_fails_and_a_branch_stays_at_its_locked_commit(run, tmp_path, ref, locked_ref, gives):
+    tagged_remote(remote := tmp_path / "remote")
+    for text in ("newer", "locked", "newer"):
+        (remote / "LICENSE").write_text(text)
+        git(remote, "add", ".")
+        git(remote, "commit", f"--message={text}")
+    git(remote, "tag", "v1")
+    git(remote, "branch", "stable")
+    locked = run("git", "rev-parse", "HEAD~", cwd=remote).stdout.strip()
+    (source := tmp_path / "source").mkdir()
+    done = run(
+        "clone-source", "ucx", remote, ref, tmp_path / "usr", "MIT", "LICENSE", locked_ref, locked, cwd=source
+    )
+    if gives:
+        assert (done.returncode, (source / "LICENSE").read_text()) == (0, gives)
+    else:
+        assert (done.returncode, locked in done.stderr, (tmp_path / "usr").exists()) == (1, True, False)
+
+
+def test_secrets_reach_git_and_uv(run, tmp_path):
+    (secrets := tmp_path / "secrets").mkdir()
+    (secrets / "git_credentials").write_text("https://me:hunter2@git.example\n")
+    (secrets / "extra_index_urls").write_text("https://a.example/simple https://b.example/simple")
+    asked = "echo url=https://git.example/ucx | with-secrets git credential fill"
+    assert "password=hunter2" in run("sh", "-c", asked).stdout
+    assert len(run("with-secrets", "printenv", "UV_INDEX").stdout.split()) == 2
+
+
+def test_a_plugin_that_lacks_a_library_fails_the_build_unless_it_is_the_drivers(run, program, tmp_path):
+    compiler = (program("gcc"), "-shared", "-xc", "/dev/null", "-xnone", "-Wl,--no-as-needed")
+    for needed in ("libcuda.so.1", "libaio.so.9"):
+        (tmp_path / f"for-{needed}").mkdir()
+        run(*compiler, f"-Wl,-soname,{needed}", "-o", needed)
+        run(*compiler, needed, "-o", f"for-{needed}/plugin.so")
+    assert run("check-libraries", "for-libcuda.so.1").returncode == 0
+    refused = run("check-libraries", "for-libaio.so.9")
+    assert (refused.returncode, "plugin.so: libaio.so.9" in refused.stderr) == (1, True)
+
+
+def test_a_module_that_configure_left_out_fails_the_build(run):
+    assert run("require-files", "Why.", "venv").returncode == 0
+    refused = run("require-files", "Why.", "libuct_ib.so", "venv")
+    assert (refused.returncode, "libuct_ib.so is missing. Why." in refused.stderr) == (1, True)
+
+
+def test_a_download_is_checked_against_its_checksum(run, program, tmp_path):
     program("curl")
     with tarfile.open(archive := tmp_path / "a.tar.gz", "w:gz") as tar:
         tar.addfile(tarfile.TarInfo("top/file"), io.BytesIO())

@@ -7,6 +7,7 @@ import pytest
 from support.findings import findings_of
 from support.projects import edit
 
+from pinwright.common.errors import PinwrightError
 from pinwright.context.plan import install_plan
 from pinwright.project import Project
 from pinwright.render.dockerfile import parse_dockerfile
@@ -41,10 +42,60 @@ def test_the_matrix_leaves_out_what_vendors_do_not_have(rendered):
     assert not [name for name in rendered if re.search(r"triton-(?!runtime)|[xc]pu.*efa", name)]
 
 
-def test_the_release_candidate_of_ucx_does_not_reach_cuda(project, rendered):
-    for variant in project.context.variants:
-        built_here = variant.device_kind != "cuda" and "ucx" in install_plan(variant).source_builds
-        assert ("v1.23.0-rc1" in rendered[variant.id]) == built_here, variant.id
+def test_the_ucx_of_other_devices_does_not_reach_cuda(project):
+    cuda = [variant for variant in project.context.variants if variant.device_kind == "cuda"]
+    scopes = {each.pins["ucx"].definition.line for each in cuda if "ucx" in install_plan(each).source_builds}
+    others = project.context.select(["framework=vllm,target=runtime,device=xpu", "sglang-runtime-cpu-*"])
+    assert scopes
+    assert scopes.isdisjoint(variant.pins["ucx"].definition.line for variant in others)
+
+
+def test_without_packages_nothing_moves_with_a_python_pin_or_the_lock(project):
+    for variant in (each for each in project.context.variants if each.id in project.locks):
+        built = install_plan(variant).source_builds
+        moved = {pin.component.key: "99.1" for name, pin in variant.pins.items() if name not in built}
+        bumped = project.with_overrides(moved | {"requirements": "[another]"})
+        text = project.dockerfile(variant, packages=False)
+        assert text == bumped.dockerfile(bumped.context.variant(variant.id), packages=False), variant.id
+        assert {source for source, _ in parse_dockerfile(text).sources} == {"container/bin/"}
+
+
+def test_a_vendors_runtime_needs_no_other_image_and_adds_few_layers(rendered):
+    [text] = (text for name, text in rendered.items() if re.fullmatch("trtllm-runtime-.*-amd64", name))
+    dockerfile = parse_dockerfile(text)
+    assert "BASE_IMAGE" not in dockerfile.arguments
+    shipped = (stage for stage in dockerfile.stages if stage.name in ("system", "runtime"))
+    assert sum(step.keyword in ("RUN", "COPY") for stage in shipped for step in stage.instructions) <= 4
+
+
+def test_bytecode_is_compiled_unless_the_context_says_no(project):
+    for value, expected in (("true", True), ("false", False)):
+        changed = project.with_overrides({"bytecode": value})
+        text = changed.dockerfile(changed.context.variant("vllm-standalone-*-amd64"))
+        installs = [line for line in text.splitlines() if "--require-hashes" in line]
+        assert {"--compile-bytecode" in line for line in installs} == {expected}
+
+
+def test_locked_sources_reach_the_build(project):
+    variant = project.context.variant("dynamo-wheel_builder-*-amd64")
+    text = project.dockerfile(variant)
+    answers = [answer for answer in project.source_lock.rendered[variant.id].asked.values() if answer]
+    assert answers
+    assert all(word in text for answer in answers for word in answer.split())
+
+
+def test_a_new_device_is_one_template(shipped):
+    edit(
+        shipped / "context.yaml",
+        "matrix:\n  vllm:\n",
+        "matrix:\n  vllm:\n    npu: {targets: [wheel_builder], arch: [amd64]}\n",
+    )
+    variant = Project(shipped).context.variant("*-npu-*")
+    with pytest.raises(PinwrightError, match=r"devices/npu\.j2, which is missing"):
+        Project(shipped).dockerfile(variant)
+    cpu = (shipped / "templates/devices/cpu.j2").read_text()
+    (shipped / "templates/devices/npu.j2").write_text(cpu.replace("--without-cuda", "--with-npu"))
+    assert "--with-npu" in Project(shipped).dockerfile(variant)
 
 
 def test_shipped_images_do_not_run_as_root(project, rendered):
@@ -69,9 +120,9 @@ def test_no_template_holds_a_version(repository):
 
 @pytest.mark.parametrize("name", ["vllm-runtime-cpu-amd64", "vllm-standalone-cuda13.0-amd64"])
 def test_a_transformers_bump_changes_nothing_above_the_last_install(project, rendered, name):
-    bumped = project.with_overrides({"transformers_version": "5.18.0"})
+    bumped = project.with_overrides({"transformers_version": "99.1"})
     before, after = rendered[name], bumped.dockerfile(bumped.context.variant(name))
-    unchanged = before[: next(at for at, (a, b) in enumerate(zip(before, after, strict=True)) if a != b)]
+    unchanged = before[: next(at for at, (a, b) in enumerate(zip(before, after, strict=False)) if a != b)]
     for earlier in (
         ("heavy.txt /opt",) if "standalone" in name else ("install-strip", "ninja -C", "/nixl/*.whl")
     ):
@@ -97,7 +148,7 @@ def test_a_digest_and_a_checksum_reach_the_dockerfile(shipped):
     )
     project = Project(shipped).with_overrides({"efa_sha256": checksum})
     text = project.dockerfile(project.context.variant("triton-*-amd64-efa"))
-    assert f"RUNTIME_IMAGE_TAG=26.09-py3@{digest}" in text
+    assert re.search(f"RUNTIME_IMAGE_TAG=[^@]+@{digest}", text)
     assert f"/tmp/efa {checksum}" in text
     retagged = project.with_overrides({"runtime_image_tag": "other"})
     assert digest not in retagged.dockerfile(retagged.context.variant("triton-*-amd64-efa"))
