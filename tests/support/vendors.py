@@ -2,9 +2,12 @@
 
 import json
 import uuid
+from dataclasses import replace
 
 from support.images import debian, dist_info, write_multi_platform_layout
 from support.projects import write_project
+
+from pinwright.sbom import read_sbom, write_sbom
 
 CONTEXT = """
     schema: 1
@@ -62,6 +65,16 @@ class Vendors:
     def snapshot(self):
         files = (path for path in self.root.rglob("*") if path.is_file() and ".git" not in path.parts)
         return {str(path.relative_to(self.root)): path.read_bytes() for path in files}
+
+
+def as_first_release_stored(path):
+    """Rewrites a baseline without its layers' diff ids, and without its native libraries."""
+    stored = read_sbom(path)
+    layers = tuple(replace(layer, diff_id=None) for layer in stored.image.layers)
+    packages = tuple(package for package in stored.packages if package.ecosystem != "native")
+    path.write_text(
+        write_sbom(replace(stored, image=replace(stored.image, layers=layers), packages=packages))
+    )
 
 
 def rules(result, severity=None):

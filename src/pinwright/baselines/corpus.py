@@ -20,6 +20,9 @@ from pinwright.project.baseline_manifest import (
     stem_of,
 )
 
+# The ecosystems that a baseline lists in full, whichever tool or release made it.
+ALWAYS_LISTED = ("pypi", "deb", "rpm")
+
 
 class Corpus:
     """An absent folder or manifest is an empty corpus."""

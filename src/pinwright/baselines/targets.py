@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from pinwright.common.errors import PinwrightError
 from pinwright.context import Variant
-from pinwright.image.reference import parse_registry_reference
+from pinwright.image.reference import ImageName
 from pinwright.project.baseline_manifest import Manifest, Row, TaggedImage, context_image
 
 
@@ -19,12 +19,10 @@ class Target:
 
 
 def parse_image(text: str) -> TaggedImage:
-    reference = parse_registry_reference(text)
+    reference = ImageName.parse(text)
     if reference.digest and not reference.tag:
         raise PinwrightError(f"{text} has no tag, which drift needs. Write NAME:TAG or NAME:TAG@DIGEST.")
-    written = text.removeprefix("docker://").partition("@")[0]
-    repository = written.rpartition(":")[0] if reference.tag else written
-    return TaggedImage(repository, reference.tag or "latest", reference.digest)
+    return TaggedImage(reference.repository, reference.tag or "latest", reference.digest)
 
 
 def extending(variants: Sequence[Variant], image: TaggedImage, platform: str) -> list[Variant]:

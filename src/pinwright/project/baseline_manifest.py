@@ -12,7 +12,7 @@ from pinwright.common.errors import PinwrightError
 from pinwright.common.files import MIB, read_text
 from pinwright.context import Variant
 from pinwright.image.platforms import Platform
-from pinwright.image.reference import DIGEST, parse_registry_reference
+from pinwright.image.reference import DIGEST, ImageName
 
 CORPUS_FOLDER = "compliance/base_sboms"
 MANIFEST_FILE = "manifest.json"
@@ -41,7 +41,7 @@ class TaggedImage:
     @cached_property
     def canonical(self) -> str:
         """One spelling for `debian` and `docker.io/library/debian`."""
-        return parse_registry_reference(self.repository).name
+        return ImageName.parse(self.repository).canonical
 
     @property
     def reference(self) -> str:
@@ -63,7 +63,7 @@ def context_image(variant: Variant, prefix: str | None = None) -> TaggedImage | 
     if not (named := variant.image(prefix) if prefix else variant.from_image):
         return None
     try:
-        parse_registry_reference(str(named))
+        ImageName.parse(str(named))
     except PinwrightError as error:
         raise variant.error(named.prefix, error.message) from error
     return TaggedImage(named.repository, named.tag, named.digest)
@@ -236,7 +236,7 @@ def _validate(row: Row) -> None:
     for image in (row.from_image, row.baseline):
         if not DIGEST.fullmatch(image.digest or ""):
             raise PinwrightError(f"the digest of {image} must be sha256: and 64 hex digits.")
-        if parse_registry_reference(image.reference).name != image.canonical:
+        if ImageName.parse(image.reference).canonical != image.canonical:
             raise PinwrightError(f"{image} is not a repository and a tag.")
     for name in row.files:
         if not _FILE_NAME.fullmatch(name):
