@@ -6,10 +6,11 @@ import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 from support.dynamo import TRTLLM_SBOM, dynamo_project
-from support.images import dist_info, ucx, write_layout
+from support.findings import findings_of
+from support.images import debian, dist_info, ucx, write_layout
 from support.projects import write_project
 from support.registry import running_registry
-from support.vendors import BASE, CONTEXT, POLICY, XPU, Vendors, rules, serving
+from support.vendors import BASE, CONTEXT, POLICY, XPU, Vendors, as_first_release_stored, rules, serving
 
 from pinwright.compliance.audit_run import audit_build
 from pinwright.project import Project
@@ -60,6 +61,44 @@ def test_an_auditor_with_only_an_archive_gets_a_verdict_and_the_files(pinwright,
 
     pinwright("audit", "image.tar", "--out", "again", "--spdx")
     assert {path.name: path.read_text() for path in (tmp_path / "again").iterdir()} == legal
+
+
+def test_conflicting_statements_are_reported_from_the_image_and_from_its_sbom(pinwright, tmp_path):
+    affero = "Classifier: License :: OSI Approved :: GNU Affero General Public License v3"
+    layer = dist_info("two-faced", "1", headers=[affero]) | dist_info("mild", "1", headers=["License: ISC"])
+    image = write_layout(
+        tmp_path / "image", [layer | debian({"net": "1"}, licenses={"net": "Affero-GPL-3+"})]
+    )
+    pinwright("sbom", image, "-o", "sbom.json")
+    for source in (image, "sbom.json"):
+        found = findings_of(pinwright("audit", source, "--no-baseline", "--format", "json"))
+        assert [(each["rule"], each["package"]) for each in found] == [
+            ("license-denied", "net"),
+            ("license-denied", "two-faced"),
+            ("license-conflict", "mild"),
+            ("license-conflict", "two-faced"),
+        ]
+        assert "License-Expression says MIT; a classifier says AGPL-3.0-only" in found[-1]["message"]
+
+
+def test_the_summary_says_how_much_is_unknown(pinwright, tmp_path):
+    image = write_layout(tmp_path / "image", [dist_info("bare", "1", license=None) | dist_info("known", "1")])
+    assert "Not known: the licences of 1 of 2 packages." in pinwright("audit", image).stdout
+
+
+def test_what_an_older_baseline_could_not_see_in_the_vendors_layers_is_not_ours(pinwright, tmp_path):
+    theirs, ours = ucx("1.20.0", prefix="opt/vendor"), ucx("1.23.0")
+    with running_registry(tmp_path) as registry:
+        vendors = Vendors(registry, tmp_path)
+        vendors.publish("xpu:v1.0.0", BASE, serving() | theirs)
+        pinwright("--root", vendors.root, "baseline", "capture", XPU)
+    [path] = vendors.corpus.glob("xpu@*")
+    image = write_layout(tmp_path / "built", [BASE, serving() | theirs, ours], compression=None)
+    for forget in (lambda: None, lambda: as_first_release_stored(path)):
+        forget()
+        pinwright("--root", vendors.root, "audit", image, "--variant", XPU, "--out", "legal")
+        rows = csv.DictReader((tmp_path / "legal/added.csv").read_text().splitlines())
+        assert [(row["name"], row["version"]) for row in rows] == [("ucx", "1.23.0")]
 
 
 def test_a_baseline_is_subtracted_by_name_and_version(pinwright, tmp_path):

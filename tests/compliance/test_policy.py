@@ -6,9 +6,10 @@ from support.fuzzing import mutations
 
 from pinwright.common.ecosystems import ECOSYSTEM_SPELLINGS
 from pinwright.common.errors import PinwrightError
+from pinwright.compliance.license_findings import license_findings, unused_waivers
 from pinwright.compliance.policy import POLICY_FILE, load_policy
 from pinwright.compliance.policy.loader import parse_policy
-from pinwright.compliance.verdicts import judge, license_findings, unused_waivers
+from pinwright.compliance.verdicts import judge
 from pinwright.inventory.model import Package
 
 TEXT = """\
@@ -92,6 +93,27 @@ def test_the_policy_sets_what_unknown_weighs(action, severity):
     assert (finding.rule, finding.severity, finding.package) == ("license-unknown", severity, "x")
 
 
+def test_unrecognised_terms_are_unknown_unless_an_exception_covers_them():
+    policy, partly = parse(), "MIT AND LicenseRef-unrecognised-terms"
+    [finding] = license_findings([judge(under(partly), policy)], policy)
+    assert finding.rule == "license-unknown"
+    assert finding.message.startswith("Only some of the terms")
+    for excepted in (under(partly, "deb", "libx"), under(partly, "cargo", "bare")):
+        assert judge(excepted, policy).outcome == "excepted"
+
+
+def test_crates_that_state_no_licence_are_counted_apart_and_by_program():
+    policy = parse()
+    crates = [
+        Package("cargo", name, "1", path="/bin/uv", evidence="cargo-auditable") for name in ("a", "b", "bare")
+    ]
+    verdicts = [judge(crate, policy) for crate in crates]
+    assert [each.outcome for each in verdicts] == ["unstated", "unstated", "excepted"]
+    finding, _ = license_findings(verdicts, policy)
+    assert (finding.rule, finding.severity) == ("license-unstated", "error")
+    assert finding.message.startswith("/bin/uv lists 2 Rust crates")
+
+
 def test_an_exception_is_used_only_where_it_changes_the_outcome():
     policy = parse()
     packages = [under("GPL-2.0-only OR MIT", "deb", "libx"), under(None, "cargo", "bare")]
@@ -150,6 +172,9 @@ def test_dynamos_policy_opens_whole():
     [
         (under("GPL-3.0-or-later AND SMAIL-GPL", "deb"), "excepted"),
         (under("AGPL-3.0-or-later", "deb"), "denied"),
+        (under("LicenseRef-Affero-GPL-3", "deb"), "denied"),
+        (under("LicenseRef-CC-BY-NC", "deb"), "denied"),
+        (under("MIT AND LicenseRef-Commons-Clause", "deb"), "denied"),
         (under("GPL-3.0-or-later"), "denied"),
         (under("LicenseRef-NVIDIA-Proprietary", name="nvidia-cublas"), "excepted"),
         (under("LicenseRef-Proprietary"), "unlisted"),

@@ -1,22 +1,14 @@
 """The audit of one image: what it adds to its baseline, and what the policy says of that."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pinwright.common.findings import Finding, Severity
 from pinwright.compliance import rules
+from pinwright.compliance.boundary import Boundary
+from pinwright.compliance.license_findings import license_findings
 from pinwright.compliance.policy import Policy
-from pinwright.compliance.verdicts import LicenseVerdict, judge, license_findings
-from pinwright.inventory.model import Inventory, Package
-
-
-@dataclass(frozen=True)
-class Boundary:
-    """Where the vendor's part of an image ends."""
-
-    added: Sequence[Package]
-    baseline: str | None  # in words; None where nothing was subtracted
-    findings: Sequence[Finding] = ()
+from pinwright.compliance.verdicts import LicenseVerdict, judge
+from pinwright.inventory.model import Inventory
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 from pinwright.common.findings import Finding, Severity, has_errors
 from pinwright.compliance.audit import Audit
-from pinwright.compliance.report import outcome_counts, policy_name
+from pinwright.compliance.audit_run import AuditResult
+from pinwright.compliance.dead_weight import dead_weight
+from pinwright.compliance.panels import Panels
+from pinwright.compliance.report import outcome_counts, policy_name, unknown_share
 from pinwright.compliance.verdicts import LicenseOutcome, LicenseVerdict
-from pinwright.context import Variant
-from pinwright.inventory.model import Layer, Package, Presence
+from pinwright.inventory.model import ImageInfo, Layer, Package, Presence
 from pinwright.reports.findings import worst_first
 from pinwright.reports.html import page
 from pinwright.reports.text import plural
@@ -37,7 +39,9 @@ class _LayerRow:
     packages: list[Package]
 
 
-def audit_page(audit: Audit, variant: Variant | None, pins: Sequence[PinResult]) -> str:
+def audit_page(result: AuditResult, reference: str, panels: Panels) -> str:
+    """`reference` is what the user called the image."""
+    audit, variant, pins = result.audit, result.variant, result.pins
     image = audit.inventory.image
     verdicts = {verdict.package: verdict for verdict in audit.verdicts}
     pinned = {package for result in pins for package in result.found}
@@ -55,11 +59,16 @@ def audit_page(audit: Audit, variant: Variant | None, pins: Sequence[PinResult])
         audit=audit,
         variant=variant,
         policy=policy_name(audit),
+        name=_name(image, reference),
         failed=has_errors(audit.findings),
+        unknown=unknown_share(audit),
+        panels=panels,
+        worst_first=worst_first,
+        weight=dead_weight(audit.inventory),
         tally=_tally(audit.findings),
         counts=outcome_counts(audit),
         pins=[(_pin_state(result), row) for result in pins for row in pin_rows([result])],
-        findings=worst_first(audit.findings),
+        findings=audit.findings,
         bars=_bars(audit.verdicts),
         layers=_layers(audit, sorted(audit.inventory.packages, key=prominence)),
         layer_numbers={layer.digest: number for number, layer in enumerate(image.layers, 1)},
@@ -67,6 +76,14 @@ def audit_page(audit: Audit, variant: Variant | None, pins: Sequence[PinResult])
             (each, verdicts.get(each)) for each in sorted(audit.inventory.packages, key=worst_outcome_first)
         ],
     )
+
+
+def _name(image: ImageInfo, reference: str) -> str:
+    """An image that was saved without a name goes by its digest, which tells a reader nothing."""
+    name = image.name.partition("@")[0]
+    if not name.startswith("sha256:"):
+        return name
+    return image.variant or reference.rstrip("/").rpartition("/")[2]
 
 
 def _tally(findings: Sequence[Finding]) -> str:

@@ -18,8 +18,10 @@ from pinwright.common.rules import Rule
 from pinwright.compliance import rules
 from pinwright.compliance.audit_run import choose_policy
 from pinwright.compliance.baseline_findings import DEFAULT_PLATFORM, merged, shown_path
+from pinwright.compliance.boundary import added_packages
+from pinwright.compliance.license_findings import license_findings
 from pinwright.compliance.policy import Policy
-from pinwright.compliance.verdicts import added_packages, judge, license_findings
+from pinwright.compliance.verdicts import judge
 from pinwright.context import CONTEXT_FILE, Variant, parse_context
 from pinwright.context.edit import set_value
 from pinwright.image.platforms import Platform

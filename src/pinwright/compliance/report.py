@@ -1,32 +1,12 @@
-"""An audit as a summary, a CSV table and NOTICES."""
+"""An audit as a summary, in words and in JSON."""
 
-import csv
-import io
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 from pinwright.compliance.audit import Audit
 from pinwright.compliance.policy import LicenseWaiver
 from pinwright.compliance.verdicts import LicenseOutcome
-from pinwright.inventory.model import Package
-from pinwright.reports.text import plural, printable
-
-NOTICES_FILE = "NOTICES.txt"
-_RULE = "=" * 78
-_COLUMNS = (
-    "ecosystem",
-    "name",
-    "version",
-    "license",
-    "outcome",
-    "reason",
-    "presence",
-    "owner",
-    "path",
-    "supplier",
-    "purl",
-)
+from pinwright.reports.text import plural
 
 
 def outcome_counts(audit: Audit) -> dict[LicenseOutcome, int]:
@@ -46,7 +26,19 @@ def summary_lines(audit: Audit) -> list[str]:
         f"Baseline: {audit.baseline or 'none'}",
         f"Policy: {policy_name(audit)}",
         f"Audited {len(audit.verdicts)} of {total}{': ' if tally else ''}{tally}.",
+        *([f"Not known: {unknown}."] if (unknown := unknown_share(audit)) else []),
     ]
+
+
+def unknown_share(audit: Audit) -> str | None:
+    """How much of the verdict rests on nothing, in words."""
+    counts, total = outcome_counts(audit), len(audit.verdicts)
+    unknown, unstated = counts[LicenseOutcome.UNKNOWN], counts[LicenseOutcome.UNSTATED]
+    parts = [
+        *([f"{unknown} of {plural(total, 'package')}"] if unknown else []),
+        *([f"{plural(unstated, 'Rust crate')} whose programs state none"] if unstated else []),
+    ]
+    return f"the licences of {', and of '.join(parts)}" if parts else None
 
 
 def summary_document(audit: Audit, unused: Sequence[LicenseWaiver]) -> dict[str, object]:
@@ -60,47 +52,3 @@ def summary_document(audit: Audit, unused: Sequence[LicenseWaiver]) -> dict[str,
             for each in unused
         ],
     }
-
-
-def packages_csv(audit: Audit) -> str:
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(_COLUMNS)
-    for verdict in audit.verdicts:
-        own = {"outcome": verdict.outcome, "reason": verdict.reason}
-        cells = (own[name] if name in own else getattr(verdict.package, name) for name in _COLUMNS)
-        writer.writerow(_inert(cell or "") for cell in cells)
-    return buffer.getvalue()
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula."""
-    return re.sub(r"^(?=\s*[=+@-])", "'", printable(cell))
-
-
-def without_text(audit: Audit) -> list[Package]:
-    return [each.package for each in audit.verdicts if not audit.inventory.license_texts.get(each.package)]
-
-
-def notices(audit: Audit) -> str:
-    """Each distinct text stands once, below the packages that carry it."""
-    carriers: dict[str, dict[str, None]] = defaultdict(dict)
-    for verdict in audit.verdicts:
-        for path, text in sorted(audit.inventory.license_texts.get(verdict.package, {}).items()):
-            carriers[text.strip("\n")][f"{_title(verdict.package)}\n    {printable(path)}"] = None
-    scope = f"adds to {audit.baseline}" if audit.baseline else "holds"
-    sections = [
-        "Third-party notices\n\n"
-        + printable(f"The packages that the image {scope}, with the licence texts found in it."),
-        *("\n".join([_RULE, *titles, _RULE, "", text]) for text, titles in carriers.items()),
-    ]
-    if bare := dict.fromkeys(map(_title, without_text(audit))):
-        sections.append("\n".join([_RULE, "No licence text was found for these packages", _RULE, "", *bare]))
-    return "\n\n".join(sections) + "\n"
-
-
-def _title(package: Package) -> str:
-    inside = f", in {package.owner}" if package.owner else ""
-    return printable(
-        f"{package.key} {package.version or '(no version)'}{inside}: {package.license or 'licence unknown'}"
-    )

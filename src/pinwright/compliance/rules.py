@@ -21,6 +21,18 @@ LICENSE_UNKNOWN = Rule(
     "No licence was identified for an added package. The policy's `unknown` sets the severity.",
     'Read its terms, then add an exception with allow = ["UNKNOWN"].',
 )
+LICENSE_UNSTATED = Rule(
+    "license-unstated",
+    Severity.ERROR,
+    "A Rust program lists its crates without their licences. The policy's `unknown` sets the severity.",
+    'Read the notices of the program\'s makers, then add a `rust` exception with allow = ["UNKNOWN"].',
+)
+LICENSE_CONFLICT = Rule(
+    "license-conflict",
+    Severity.WARNING,
+    "A package's metadata and licence files disagree, so the policy must permit all that they name.",
+    "Ask its makers which applies. An exception permits the licence that does not.",
+)
 LICENSE_EXCEPTED = Rule(
     "license-excepted",
     Severity.NOTE,

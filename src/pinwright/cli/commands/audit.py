@@ -5,6 +5,8 @@ import click
 
 from pinwright.cli.output import exit_with_findings, format_option, log
 from pinwright.cli.project import complete_variant, open_project, optional_project
+from pinwright.cli.vulns import db_option, vex_option
+from pinwright.common.files import write_atomic
 from pinwright.reports.text import markdown_text, printable
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -29,8 +31,19 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 )
 @click.option("--spdx", is_flag=True, help="With --out, write added.spdx.json too.")
 @click.option("--html", type=_FILE, help="Write the report, as one self-contained page.")
+@click.option("--vulns", is_flag=True, help="Also look for known vulnerabilities. --db and --vex imply it.")
+@db_option()
+@vex_option()
 @format_option("markdown")
-def command(image_or_sbom: str, output_format: str, **given: Any) -> None:
+def command(
+    image_or_sbom: str,
+    output_format: str,
+    html: Path | None,
+    vulns: bool,
+    db: Path | None,
+    vex: tuple[Path, ...],
+    **given: Any,
+) -> None:
     """Check an image's licences against the policy.
 
     The baseline's packages are left out. Needs no project.
@@ -39,19 +52,38 @@ def command(image_or_sbom: str, output_format: str, **given: Any) -> None:
     Example:
       pinwright audit image.tar --html report.html --out legal
       pinwright audit oci:build --variant vllm-runtime-xpu-amd64
+      pinwright audit registry.example/serving:1 --vulns --html report.html
     """
-    from pinwright.compliance.audit_run import AuditOptions, audit_image
+    from pinwright.compliance.audit_run import AuditOptions, Auditor
     from pinwright.compliance.report import summary_document, summary_lines
+    from pinwright.scan.load import load_inventory
 
     options = AuditOptions(**given)
     if options.baseline and options.no_baseline:
         raise click.UsageError("Give --baseline or --no-baseline, not both.")
     if options.spdx and not options.out:
         raise click.UsageError("--spdx needs --out DIR.")
-    result = audit_image(open_project() if options.variant else optional_project(), image_or_sbom, options)
-    for path in result.written:
+    project = open_project() if options.variant else optional_project()
+    auditor = Auditor(project, options)
+    inventory = load_inventory(image_or_sbom, auditor.platform)
+    result = auditor.run(inventory)
+    extra = summary_document(result.audit, result.unused)
+    assessment = None
+    if vulns or db or vex:
+        from pinwright.vulns.report import vulnerabilities_document
+        from pinwright.vulns.run import VulnsOptions, assess
+
+        assessment = assess(inventory, VulnsOptions(db=db, vex=vex), project, result.variant)
+        result = result.with_findings(assessment.findings)
+        extra["vulnerabilities"] = vulnerabilities_document(assessment)["vulnerabilities"]
+    if html:
+        from pinwright.cli.audit_panels import gather_panels
+        from pinwright.compliance.audit_page import audit_page
+
+        panels = gather_panels(assessment)
+        write_atomic(html, audit_page(result, image_or_sbom, panels))
+    for path in filter(None, (*result.written, html)):
         log(f"Wrote {path}")
     lines = summary_lines(result.audit)
     shown = (f"- {markdown_text(line)}" if output_format == "markdown" else printable(line) for line in lines)
-    extra = summary_document(result.audit, result.unused)
     exit_with_findings(result.audit.findings, output_format, "\n".join(shown), extra)

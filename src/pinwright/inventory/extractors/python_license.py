@@ -10,15 +10,21 @@ from pinwright.inventory.licenses.evidence import Reading, Statement, weigh
 from pinwright.inventory.licenses.expressions import identifiers
 from pinwright.inventory.licenses.names import COMMONS_CLAUSE, families, from_classifier, is_exact
 from pinwright.inventory.licenses.texts import (
+    SHORT_TEXT,
     UNRECOGNISED_TERMS,
     USE_RESTRICTION,
     added_restriction,
     has_commons_clause,
+    opening_license,
     recognise,
 )
 
 _NOT_A_LICENSE = re.compile(r"(?i)(?:notice|authors)[^/]*$")
-_OTHERS_LICENSE = re.compile(r"(?i)(?:third|3rd|bundled|vendor)[^/]*$")
+# LICENSE.txt and LICENSE-APACHE are a distribution's own. LICENSE.eigen is that of code which it bundles.
+_OWN_LICENSE = re.compile(
+    r"(?i)/(?:(?:un)?licen[cs]e|copying|copyright)"
+    r"(?:[._-]*(?:txt|md|rst|lesser|lib|apache|bsd|mit|mpl|[al]?gpl|v?\d))*$"
+)
 _FIELD = "the License field"
 _LONGEST_OWN_TEXT = 40_000  # characters. The GPL has 35,000; a longer file collects others' licences
 _TITLE_LENGTH = 200
@@ -34,6 +40,8 @@ def read_license(metadata: Message, texts: Mapping[str, str]) -> Reading:
     if not statements:
         return Reading(_in_texts(bodies))
     statements[0] = statements[0]._replace(license=_made_exact(statements[0].license, own))
+    riders = (posixpath.basename(path) for path, text in bodies.items() if has_commons_clause(text))
+    statements += (Statement(name, COMMONS_CLAUSE) for name in riders)
     return weigh([*statements, *_objections(statements[0].license, own)])
 
 
@@ -52,50 +60,44 @@ def _in_metadata(metadata: Message, field: str) -> list[Statement]:
 
 def _own_texts(bodies: Mapping[str, str]) -> dict[str, str]:
     """Without those of bundled code, which lie deeper or are named so."""
-    paths = [path for path in bodies if path != _FIELD and not _OTHERS_LICENSE.search(path)]
+    paths = [path for path in bodies if _OWN_LICENSE.search(path)]
     depth = min((path.count("/") for path in paths), default=0)
     own = {posixpath.basename(path): bodies[path] for path in paths if path.count("/") == depth}
-    return {_FIELD: bodies[_FIELD], **own} if _FIELD in bodies else own
+    own |= {_FIELD: bodies[_FIELD]} if _FIELD in bodies else {}
+    return {name: text[:_LONGEST_OWN_TEXT] for name, text in own.items()}
 
 
 def _in_texts(bodies: Mapping[str, str]) -> str | None:
     found = [recognise(text) for text in bodies.values()]
     if not any(each.terms for each in found) or any(each.is_doubtful for each in found):
         return None
-    return all_of(name for each in found for name in each.terms or [UNRECOGNISED_TERMS])
+    return all_of(name for each in found for name in each.terms or each.additions or [UNRECOGNISED_TERMS])
 
 
 def _made_exact(expression: str, own: Mapping[str, str]) -> str:
     """`BSD` does not say which one, but the text does."""
 
     def exact(vague: re.Match[str]) -> str:
-        quoted = (name for text in own.values() for name in recognise(text[:_LONGEST_OWN_TEXT]).licenses)
+        quoted = (name for text in own.values() for name in recognise(text[:SHORT_TEXT]).licenses)
         return next((name for name in quoted if families(name) == families(vague[0])), vague[0])
 
-    return all_of([re.sub(r"LicenseRef-\S*[^\s)]", exact, expression)]) or expression
+    made = re.sub(r"LicenseRef-\S*[^\s)]", exact, expression)
+    return expression if made == expression else all_of([made]) or made
 
 
 def _objections(stated: str, own: Mapping[str, str]) -> Iterator[Statement]:
     """What the distribution's own licence files say against its metadata."""
     is_standard = any(map(is_exact, identifiers(stated)))
     for name, text in own.items():
-        if has_commons_clause(text):
-            yield Statement(name, COMMONS_CLAUSE)
-        elif is_standard and (words := added_restriction(text[:_LONGEST_OWN_TEXT])):
+        if is_standard and (words := added_restriction(text)):
             yield Statement(f'{name}, with the words "{words}",', USE_RESTRICTION)
-        if not _is_titled(text, stated):
-            found = recognise(text[:_LONGEST_OWN_TEXT]).licenses[:1]
-            # The LGPL is written as an addition to the GPL, so the two texts go together.
-            yield from (
-                Statement(name, each) for each in found if not ("LGPL" in stated and each.startswith("GPL"))
-            )
+        opening = None if _is_titled(text, stated) else opening_license(text)
+        # The LGPL is written as an addition to the GPL, so the two texts go together.
+        if opening and not ("LGPL" in stated and opening.startswith("GPL")):
+            yield Statement(name, opening)
 
 
 def _is_titled(text: str, stated: str) -> bool:
     """Most files open with the name of the stated licence, which spares their recognition."""
     title = re.findall("[a-z]+", text.lstrip()[:_TITLE_LENGTH].partition("\n")[0].lower())
     return any(families(name).intersection(title) for name in identifiers(stated))
-
-
-def declared_license(metadata: Message, texts: Mapping[str, str]) -> str | None:
-    return read_license(metadata, texts).license

@@ -2,6 +2,5 @@
 
 from pinwright.inventory.licenses.expressions import all_of
 from pinwright.inventory.licenses.names import normalise
-from pinwright.inventory.licenses.texts import from_text
 
-__all__ = ["all_of", "from_text", "normalise"]
+__all__ = ["all_of", "normalise"]

@@ -47,4 +47,4 @@ def _free_form(text: str) -> str | None:
         same = edition if is_exact(name) else families
         if same(name) not in map(same, names):
             names.append(name)
-    return all_of([*names, UNRECOGNISED_TERMS if found.has_own_terms else None]) if names else None
+    return all_of([*names, *found.additions]) if names else None

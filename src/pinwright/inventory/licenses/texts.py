@@ -7,7 +7,6 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from pinwright.inventory.licenses.expressions import all_of
 from pinwright.inventory.licenses.names import COMMONS_CLAUSE, normalise
 
 # Stands for the part of a licence file that grants or withholds rights in words of its own.
@@ -16,6 +15,8 @@ UNRECOGNISED_TERMS = "LicenseRef-unrecognised-terms"
 USE_RESTRICTION = "LicenseRef-use-restriction"
 
 MAX_RECOGNISED = 256 * 1024  # characters; recognition takes about a second for a million
+SHORT_TEXT = 3000  # characters; enough for MIT, BSD or a standard notice
+_NOTICE_LINE = re.compile(r"(?im)^\W*(?:copyright|\(c\)|©|all rights reserved).*")
 _SPDX_TAG = re.compile(r"\W*SPDX-License-Identifier:(.*)")
 # A long licence opens with a title that names its edition, also where its wording was changed below.
 _TITLES = {
@@ -53,7 +54,8 @@ _NETWORK_OR_NON_FREE = re.compile(
 class Recognition:
     licenses: tuple[str, ...]  # in the order in which they first appear
     rest: str  # what belongs to none of them, in lower case
-    headings: str = ""  # what the library takes for the copyright notices above them, in lower case
+    preface: str  # the part of `rest` above the first of them
+    headings: str  # what the library takes for the copyright notices above them, in lower case
 
     @property
     def restriction(self) -> str | None:
@@ -62,32 +64,32 @@ class Recognition:
         return " ".join(found[0].split()) if found else None
 
     @property
-    def has_own_terms(self) -> bool:
-        return bool(_OWN_TERMS.search(self.rest))
-
-    @property
     def is_doubtful(self) -> bool:
-        """Whether the rest may hold terms much stricter than those recognised."""
+        """Whether the rest names a licence much stricter than those recognised."""
         mentions_stricter = _NETWORK_OR_NON_FREE.search(self.rest)
         is_explained = any(re.match("AGPL|SSPL|BUSL|Elastic|CC-BY-NC", name) for name in self.licenses)
-        return bool(self.restriction or (mentions_stricter and not is_explained))
+        return bool(mentions_stricter and not is_explained)
 
     @property
     def terms(self) -> list[str]:
         """All that the text applies, so far as that is known; empty where it is not."""
         if not self.licenses or self.is_doubtful:
             return []
-        return [*self.licenses, *([UNRECOGNISED_TERMS] if self.has_own_terms else [])]
+        return [*self.licenses, *self.additions]
+
+    @property
+    def additions(self) -> list[str]:
+        """What stands for the rest, where that is more than names and history."""
+        if self.restriction:
+            return [] if COMMONS_CLAUSE in self.licenses else [USE_RESTRICTION]
+        return [UNRECOGNISED_TERMS] if _OWN_TERMS.search(self.rest) else []
 
 
 @lru_cache(maxsize=256)  # many packages carry the same file
 def recognise(text: str) -> Recognition:
     from licenseclassifier import identify_license  # loads 20 MB of patterns
 
-    tag = _SPDX_TAG.match(text)
-    found = [normalise(tag[1])] if tag else []
-    opening = " ".join(text[:500].lower().split())
-    found += (name for name, title in _TITLES.items() if opening.startswith(title))
+    found = [_label(text)]
     rest, headings, position = [], [], 0
     for match in identify_license(text[:MAX_RECOGNISED], coverage_threshold=0):
         region = text[match.start : match.end]
@@ -100,12 +102,23 @@ def recognise(text: str) -> Recognition:
     if has_commons_clause(text):
         found.append(COMMONS_CLAUSE)
     licenses = tuple(dict.fromkeys(filter(None, found)))
-    return Recognition(licenses, "\n".join(rest).lower(), "\n".join(headings).lower())
+    return Recognition(licenses, "\n".join(rest).lower(), rest[0].lower(), "\n".join(headings).lower())
 
 
-def from_text(text: str) -> str | None:
-    """The licences of a file that is made of standard texts."""
-    return all_of(recognise(text).terms)
+def opening_license(text: str) -> str | None:
+    """The licence that a file begins with. Much cheaper than recognising all of a long one."""
+    if label := _label(text):
+        return label
+    found = recognise(text[:SHORT_TEXT])
+    return found.licenses[0] if found.licenses and not _OWN_TERMS.search(found.preface) else None
+
+
+def _label(text: str) -> str | None:
+    """What the text calls itself, in a tag or in a standard title."""
+    if tag := _SPDX_TAG.match(text):
+        return normalise(tag[1])
+    start = " ".join(_NOTICE_LINE.sub("", text[:1000]).lower().split())
+    return next((name for name, title in _TITLES.items() if start.startswith(title)), None)
 
 
 def has_commons_clause(text: str) -> bool:
