@@ -1,9 +1,10 @@
 import json
 
 import pytest
-from support.images import SITE, Symlink, debian, dist_info, libucp, nixl_wheel, ucx
+from support.contents import program
+from support.images import SITE, Executable, Symlink, debian, dist_info, libucp, nixl_wheel, ucx
 
-from pinwright.image.streams import CHUNK
+from pinwright.inventory.embedded.strings import WINDOW
 
 
 def native(inventory, *fields):
@@ -76,10 +77,54 @@ def test_a_version_is_certain_or_unknown(scan, files, expected):
     assert native(scan(files)) == [expected]
 
 
-def test_a_version_string_across_two_chunks(scan):
+def test_a_version_string_across_two_windows(scan):
     data = libucp("1.23.0")
-    padding = CHUNK - 512 - data.index(b"1.23.0") - 3
+    padding = WINDOW - data.index(b"1.23.0") - 3
     assert native(scan({"lib/libucp.so.0": bytes(padding) + data}, compression=None)) == [("ucx", "1.23.0")]
+
+
+AVUTIL = b"Update your FFmpeg version to the\0libavutil license: %s\0abcdefFFmpeg version %s\0"
+OPENSSL = b"\0OpenSSL %s 25 Aug 2026\0"
+
+
+def test_what_a_wheel_bundles_has_its_own_licence(scan):
+    libraries = {
+        "av.libs/libavutil-3591eddc.so.60.8.100": AVUTIL % (b"LGPL version 3 or later", b"8.0.1"),
+        "av.libs/libcrypto-0a1b2c3d.so.1.1.1k": OPENSSL % b"1.1.1k  FIPS",
+        "av.libs/libx264-bcc841a2.so.165": b"",
+        "av.libs/libx265-3fd9b07c.so.215": b"\x004.1+1-1d117be\0",
+    }
+    files = {
+        path: program(constants=text, code=b"FFmpeg version 1.0\0").content
+        for path, text in libraries.items()
+    }
+    assert native(scan(dist_info("av", "17", files=files)), "license", "owner") == [
+        ("ffmpeg", "8.0.1", "LGPL-3.0-or-later", "pypi:av"),
+        ("openssl", "1.1.1k", "OpenSSL", "pypi:av"),
+        ("x264", None, "GPL-2.0-or-later", "pypi:av"),
+        ("x265", "4.1", "GPL-2.0-or-later", "pypi:av"),
+    ]
+
+
+def test_a_static_ffmpeg_and_what_is_linked_into_it(scan):
+    strings = (
+        AVUTIL % (b"GPL version 3 or later", b"n9.0.2-17-g2a571b") + b"x264 - core %d" + OPENSSL % b"3.6.4"
+    )
+    files = {"i/binaries/ffmpeg-linux-x86_64-v9.0.2": program(constants=strings).content}
+    inventory = scan(dist_info("i", "1", files=files), {"usr/local/bin/ffmpeg": Executable(b"#!/bin/sh")})
+    assert native(inventory, "license", "presence", "owner") == [
+        ("ffmpeg", "9.0.2", "GPL-3.0-or-later", "bundled", "pypi:i"),
+        ("openssl", "3.6.4", "Apache-2.0", "bundled", "pypi:i"),
+        ("x264", None, "GPL-2.0-or-later", "bundled", "pypi:i"),
+    ]
+
+
+def test_a_system_package_speaks_for_its_own_openssl(scan):
+    files = {
+        "var/lib/dpkg/info/libssl3.list": "/lib/libcrypto.so.3\n",
+        "lib/libcrypto.so.3": OPENSSL % b"3.0.1",
+    }
+    assert native(scan(debian({"libssl3": "3.0.1-1"}) | files)) == []
 
 
 def test_a_record_without_a_library_and_a_broken_record(scan):

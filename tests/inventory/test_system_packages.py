@@ -1,11 +1,12 @@
 import json
-import random
 import sqlite3
 import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support import contents
+from support.contents import go_program, mutated
 from support.images import Executable, Symlink, debian, dist_info, layer_tar
 
 from pinwright.cli.console import Console
@@ -104,27 +105,13 @@ mkdir -p %{buildroot}/usr/lib64 && touch %{buildroot}/usr/lib64/libfabric.so.1
 
 
 @pytest.fixture(scope="module")
-def rpm_database(tmp_path_factory, program):
-    folder = tmp_path_factory.mktemp("rpm")
-    (folder / "sample.spec").write_text(SPEC)
-    build = [program("rpmbuild"), "-bb", "--define", f"_topdir {folder}", folder / "sample.spec"]
-    subprocess.run(build, check=True, capture_output=True)
-    install = [
-        program("rpm"),
-        "--dbpath",
-        folder / "db",
-        "--justdb",
-        "--nodeps",
-        "-i",
-        *folder.glob("RPMS/*/*.rpm"),
-    ]
-    subprocess.run(install, check=True, capture_output=True)
-    return folder / "db/rpmdb.sqlite"
+def rpm_database(tmp_path_factory):
+    return contents.rpm_database(tmp_path_factory.mktemp("rpm"), SPEC)
 
 
 @pytest.mark.parametrize("home", ["usr/lib/sysimage/rpm", "usr/share/rpm"])
 def test_a_real_rpm_database_behind_a_link(scan, rpm_database, home):
-    files = {f"{home}/rpmdb.sqlite": rpm_database.read_bytes(), "var/lib/rpm": Symlink(f"../../{home}")}
+    files = {f"{home}/rpmdb.sqlite": rpm_database, "var/lib/rpm": Symlink(f"../../{home}")}
     inventory = scan({**files, "etc/os-release": "ID=fedora\nVERSION_ID=40", "usr/lib64/libfabric.so.1": ""})
     library, package = inventory.packages
     assert (package.version, package.license) == ("2:1.4-3.el9", "GPL-2.0-or-later AND MIT")
@@ -132,16 +119,10 @@ def test_a_real_rpm_database_behind_a_link(scan, rpm_database, home):
     assert library.owner == "rpm:sample"
 
 
-def mutated(data, seed, reach):
-    rng, data = random.Random(seed), bytearray(data)
-    for _ in range(rng.randint(1, 8)):
-        data[rng.choice(reach)] = rng.choice([0, 1, 2, 4, 6, 8, 0x7F, 0xFF, rng.randrange(256)])
-    return bytes(data[: rng.choice([len(data), rng.choice(reach)])])
-
-
 @pytest.mark.parametrize("seeds", [range(300)])
-def test_a_damaged_rpm_header_is_read_or_refused(rpm_database, seeds):
-    with closing(sqlite3.connect(rpm_database)) as connection:
+def test_a_damaged_rpm_header_is_read_or_refused(tmp_path, rpm_database, seeds):
+    (tmp_path / "rpmdb.sqlite").write_bytes(rpm_database)
+    with closing(sqlite3.connect(tmp_path / "rpmdb.sqlite")) as connection:
         [(blob,)] = connection.execute("SELECT blob FROM Packages")
     refused = 0
     for seed in seeds:
@@ -176,17 +157,8 @@ build\t-ldflags=-X token=secret
 """
 
 
-def go_binary(flags=2, gap=70_000):
-    modules = b"s" * 16 + MODULES.encode() + b"e" * 16
-    info = b"\xff Go buildinf:\x08" + bytes([flags]) + bytes(16) + b"\x08go1.24.1"
-    info += bytes([len(modules) & 0x7F | 0x80, len(modules) >> 7]) + modules
-    header = b"\x7fELF\2\1".ljust(32, b"\0") + (64).to_bytes(22, "little") + b"\x38\0\1".ljust(10, b"\0")
-    segment = b"\1\0\0\0\6\0\0\0" + (4104).to_bytes(24, "little") + (gap + len(info)).to_bytes(24, "little")
-    return (header + segment).ljust(4096 + gap, b"\0") + info
-
-
 def test_go_modules_and_replacements(scan):
-    assert rows(scan({"usr/bin/etcd": Executable(go_binary())}), "purl", "presence") == [
+    assert rows(scan({"usr/bin/etcd": go_program(MODULES, padding=70_000)}), "purl", "presence") == [
         ("pkg:golang/github.com/a/b@v1.0.0", "vendored"),
         ("pkg:golang/github.com/new/c@v2.0.0", "vendored"),
         ("pkg:golang/go.etcd.io/etcd/server/v3@v3.5.21", "installed"),
@@ -198,7 +170,7 @@ def test_go_modules_and_replacements(scan):
 def test_a_damaged_go_binary_is_read_or_passed_over(seeds):
     outcomes = set()
     for seed in seeds:
-        data = mutated(go_binary(gap=16), seed, [*range(120), *range(4112, 4200)])
+        data = mutated(go_program(MODULES).content, seed, range(360))
         members = tar.members([layer_tar({"x": data})])
         outcomes |= {facts[:3] for member in members for _, facts in read_stream([golang.BINARY], member)}
     assert {b"", b"?", b"go1"} <= outcomes
@@ -211,11 +183,14 @@ def test_a_damaged_go_binary_is_read_or_passed_over(seeds):
         ({"var/lib/rpm/Packages.db": "x"}, "rpm", "/var/lib/rpm/Packages.db"),
         ({"var/lib/rpm/rpmdb.sqlite": "not a database" * 99}, "rpm", "/var/lib/rpm/rpmdb.sqlite"),
         ({"var/lib/dpkg/status": "not a database"}, "deb", "/var/lib/dpkg/status"),
-        ({"lib/apk/db/installed": "P:musl"}, "apk", "/lib/apk/db/installed"),
-        ({"opt/ray/a.jar": "", "opt/ray/b.jar": ""}, "maven", "/opt/ray"),
-        ({"node_modules/@a/b/package.json": "", "node_modules/c/package.json": ""}, "npm", "/node_modules"),
+        ({"app/a.deps.json": "", "app/b.deps.json": ""}, "nuget", "/app"),
+        (
+            {"labextensions/@a/b/package.json": "", "labextensions/c/package.json": ""},
+            "npm",
+            "/labextensions",
+        ),
         ({"opt/conda-meta/x.json": "[]"}, "conda", "/opt/conda-meta/x.json"),
-        ({"bin/old": Executable(go_binary(flags=0))}, "golang", "/bin/old"),
+        ({"bin/old": go_program(MODULES, flags=0)}, "golang", "/bin/old"),
     ],
 )
 def test_what_cannot_be_read_is_a_stated_gap(scan, capsys, files, ecosystem, path):

@@ -9,9 +9,9 @@ from pinwright.common.errors import PinwrightError
 from pinwright.common.files import MIB, read_text
 from pinwright.inventory.components import all_components, package_of, properties_of, text_at
 from pinwright.inventory.model import ImageInfo, Inventory, OperatingSystem, Package, Presence
+from pinwright.inventory.systems import system_id
 from pinwright.sbom import properties
 from pinwright.sbom.foreign import contradiction, foreign_inventory
-from pinwright.sbom.peers import system_id
 
 MAX_SBOM = 256 * MIB
 Json = dict[str, Any]

@@ -14,8 +14,9 @@ from typing import Any
 from pinwright.inventory.graph import dependency_graph
 from pinwright.inventory.model import ImageInfo, Inventory, OperatingSystem, Package
 from pinwright.inventory.purls import image_purl, is_system_package, source_package
+from pinwright.inventory.systems import trivy_system_name
 from pinwright.sbom import properties
-from pinwright.sbom.peers import cpe_of, trivy_system_name
+from pinwright.sbom.cpes import cpe_of
 
 Json = dict[str, Any]
 _HEADER = {

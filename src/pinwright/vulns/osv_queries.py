@@ -35,6 +35,8 @@ class Query:
 
 def queries_for(package: Package, system: OperatingSystem | None) -> list[Query]:
     """Empty where OSV has no such ecosystem."""
+    if package.ecosystem == "maven" and ":" not in _language_name(package):
+        return []  # its group is unknown
     if package.ecosystem in _LANGUAGES:
         ecosystems = [_LANGUAGES[package.ecosystem]]
         names = {(_language_name(package), version) for version in _spellings(package)}

@@ -13,6 +13,7 @@ from pinwright.inventory.model import Package
 from pinwright.inventory.purls import purl
 from pinwright.inventory.readers import Reader, whole
 from pinwright.inventory.survey import Found, Manager, Survey
+from pinwright.inventory.systems import purl_namespace
 
 DATABASE = Reader("rpm_database", 1, (r"/rpm/rpmdb\.sqlite",), read=whole(limit=256 * MIB))
 READERS = (DATABASE,)
@@ -30,6 +31,7 @@ _TAGS = {
     1116: "folder_numbers",
     1117: "base_names",
     1118: "folders",
+    5096: "module",
 }
 _INT32, _STRING, _STRING_ARRAY, _TRANSLATED_STRING = 4, 6, 8, 9
 _MAX_TAGS = 0xFFFF  # as in rpm
@@ -94,8 +96,10 @@ def _add(survey: Survey, found: Found, header: Header, path: str, seen: set[str 
     first = {tag: values[0] for tag, values in header.items() if values}
     name, epoch, version = first["name"], first.get("epoch"), f"{first['version']}-{first['release']}"
     system = survey.ask(os_release.operating_system)
-    vendor = system.id.replace("rhel", "redhat") if system else None
+    vendor = purl_namespace(system) if system else None
     qualifiers = {"arch": first.get("arch"), "epoch": epoch, "upstream": first.get("source")}
+    module = first.get("module")
+    qualifiers |= {"modularitylabel": module, "rpmmod": module}  # trivy's name for it, and syft's
     identity = purl("rpm", name, version, vendor, distro=os_release.distro(system), **qualifiers)
     if name == "gpg-pubkey" or identity in seen:  # rpm keeps signing keys as packages
         return

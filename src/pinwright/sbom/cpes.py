@@ -1,20 +1,11 @@
-"""What other scanners need, beyond a purl, to find in our SBOM what they find in the image."""
+"""CPEs, by which grype matches what no package registry names."""
 
 import re
 
 from pinwright.common.ecosystems import ecosystem_named
-from pinwright.inventory.model import OperatingSystem, Package
+from pinwright.inventory.model import Package
 
-# trivy's names for systems, where they are not the ID of os-release.
-_TRIVY_SYSTEMS = {
-    "rhel": "redhat",
-    "almalinux": "alma",
-    "amzn": "amazon",
-    "ol": "oracle",
-    "mariner": "cbl-mariner",
-    "sle-micro": "slem",
-}
-# The vendor and product under which the NVD files what no package registry names.
+# The vendor and product as the NVD files them.
 _CPES = {
     "generic:python": "python:python",
     "golang:stdlib": "golang:go",
@@ -22,16 +13,7 @@ _CPES = {
     "native:openssl": "openssl:openssl",
     "native:x265": "multicorewareinc:x265",
     "native:nccl": "nvidia:nccl",
-    "native:node": "nodejs:node.js",
 }
-
-
-def trivy_system_name(system: OperatingSystem) -> str:
-    return _TRIVY_SYSTEMS.get(system.id, system.id)
-
-
-def system_id(trivy_name: str) -> str:
-    return next((own for own, theirs in _TRIVY_SYSTEMS.items() if theirs == trivy_name), trivy_name)
 
 
 def cpe_of(package: Package) -> str | None:
