@@ -60,8 +60,12 @@ def test_an_apk_database_that_is_damaged_or_another_systems(scan):
     assert gaps(inventory) == [("apk", "/lib/apk/db/installed"), ("apk", "/srv/root/lib/apk/db/installed")]
 
 
-def test_crates_without_those_of_the_build(scan):
-    binary = rust_program("tool 1.0.0", ["h2 0.3.0", "cc 1.0.0 build"], **{".debug_info": bytes(3 << 20)})
+AS_LLD_LINKS = {".symtab": bytes(1 << 20), ".shstrtab": b"", ".strtab": bytes(1 << 20)}
+
+
+@pytest.mark.parametrize("after", [{}, {".debug_info": bytes(3 << 20)}, AS_LLD_LINKS])
+def test_crates_without_those_of_the_build(scan, after):
+    binary = rust_program("tool 1.0.0", ["h2 0.3.0", "cc 1.0.0 build"], **after)
     inventory = scan({"usr/bin/tool": binary, "bin": Symlink("usr/bin"), "usr/bin/t": Symlink("tool")})
     assert rows(inventory, "purl", "presence", "path") == [
         ("pkg:cargo/h2@0.3.0", "vendored", "/usr/bin/tool"),

@@ -15,7 +15,7 @@ _PROGRAM_BITS, _STRINGS = 1, 3
 
 
 def program(*, constants=b"", code=b"\xc3", data=b"\0", sections=None):
-    """An x86-64 ELF program. `sections` are not mapped, and go by name."""
+    """An x86-64 ELF program. `sections` are not mapped, and go by name; `.shstrtab` can be placed."""
     body, segments, table = bytes(256), b"", [bytes(64)]
     mapped = {".rodata": (4, constants), ".text": (5, code), ".data": (6, data)}
     names = b"\0" + b"".join(name.encode() + b"\0" for name in (*mapped, *(sections or {}), ".shstrtab"))
@@ -31,7 +31,21 @@ def program(*, constants=b"", code=b"\xc3", data=b"\0", sections=None):
         )
         table.append(struct.pack("<II4Q8xQ8x", named_at, kind, 0, start if flags else 0, start, size, 1))
         body += content
-    shape = (2, 62, 1, 0, 64, len(body), 0, 64, 56, 3, 64, len(table), len(table) - 1)
+    shape = (
+        2,
+        62,
+        1,
+        0,
+        64,
+        len(body),
+        0,
+        64,
+        56,
+        3,
+        64,
+        len(table),
+        [*mapped, *unmapped].index(".shstrtab") + 1,
+    )
     head = b"\x7fELF\2\1\1".ljust(16, b"\0") + struct.pack("<HHI3QI6H", *shape) + segments
     return Executable(head + body[len(head) :] + b"".join(table))
 

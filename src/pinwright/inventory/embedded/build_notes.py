@@ -37,7 +37,7 @@ def read_build_notes(size: int) -> Reading[bytes]:
         header = parse_header(head)
         if header.kind not in (ET_EXEC, ET_DYN):
             return BuildNotes(runnable=False).as_facts()
-        sections = yield from read_sections(size, head, header, (_CRATES, _PACKAGE))
+        sections = yield from read_sections(size, head, header, {_CRATES: _lists_crates, _PACKAGE: _is_note})
     except DamagedElfError:
         return b""
     notes = BuildNotes()
@@ -50,6 +50,17 @@ def read_build_notes(size: int) -> Reading[bytes]:
     except _DAMAGE:
         notes.unread.append("generic")
     return notes.as_facts()
+
+
+def _lists_crates(section: bytes) -> bool:
+    try:
+        return b'"packages"' in zlib.decompressobj().decompress(section, 64)
+    except zlib.error:
+        return False
+
+
+def _is_note(section: bytes) -> bool:
+    return section.startswith(b"FDO\0{", 12)
 
 
 def _crates(section: bytes) -> list[tuple[str, str]]:

@@ -3,44 +3,58 @@
 The table that names them comes last, so the parts of the file where they can lie are kept until then.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Mapping
 
 from pinwright.common.files import MIB
 from pinwright.inventory.elf.kept import KeptBytes, NotKeptError
-from pinwright.inventory.elf.layout import HEAD, Header, Reading, parse_layout, parse_sections
+from pinwright.inventory.elf.layout import (
+    HEAD,
+    DamagedElfError,
+    Header,
+    Reading,
+    Section,
+    parse_layout,
+    parse_sections,
+)
 
 # Linkers put small sections before or after the debugging information, which can run to gigabytes.
-_KEPT_OF_EACH_END = MIB
-_KEPT_AFTER_PATCHELF = 8 * MIB
+_KEPT_OF_EACH_END = MIB // 4
+_KEPT_AFTER_PATCHELF = 2 * MIB
 _PADDING = 4096
 _PT_NOTE = 4
 
 
 def read_sections(
-    size: int, head: bytes, header: Header, names: Collection[bytes]
+    size: int, head: bytes, header: Header, wanted: Mapping[bytes, Callable[[bytes], bool]]
 ) -> Reading[dict[bytes, bytes | None]]:
-    """Those of `names` that the file has; None for one that went by unseen. Raises DamagedElfError."""
+    """By name, those that the file has; None for one that went by unseen. Raises DamagedElfError.
+
+    Each name comes with a test of the content, for files where the names themselves went by unseen: lld
+    puts them between two large tables of symbols.
+    """
     table = header.section_table
     if not table.entries or table.offset + table.size > size:
         return {}
     kept, position = KeptBytes(size), len(head)
     kept.add(0, head)
-    wanted = [*_places(size, head, header), (table.offset, table.offset + table.size)]
-    for start, end in sorted(wanted):
+    places = [*_places(size, head, header), (table.offset, table.offset + table.size)]
+    for start, end in sorted(places):
         if (start := max(start, position)) < end:
             kept.add(start, (yield start, end - start))
             position = end
     sections = parse_sections(header, kept.read(table.offset, table.size))
     if header.names_section >= len(sections):
         return {}
-    listed = sections[header.names_section]
-    text = _kept(kept, listed.offset, listed.size) or b""
+    names = _kept(kept, sections[header.names_section])
+    if names is None:
+        contents = list(filter(None, (_kept(kept, section) for section in sections)))
+        return {name: content for name, is_it in wanted.items() for content in contents if is_it(content)}
     return {
-        name: _kept(kept, section.offset, section.size)
-        for name in names
-        if name in text
+        name: _kept(kept, section)
+        for name in wanted
+        if name in names
         for section in sections
-        if text.startswith(name + b"\0", section.name_offset)
+        if names.startswith(name + b"\0", section.name_offset)
     }
 
 
@@ -63,8 +77,8 @@ def _places(size: int, head: bytes, header: Header) -> list[tuple[int, int]]:
     return places
 
 
-def _kept(kept: KeptBytes, offset: int, size: int) -> bytes | None:
+def _kept(kept: KeptBytes, section: Section) -> bytes | None:
     try:
-        return kept.read(offset, size)
-    except NotKeptError:
+        return kept.read(section.offset, section.size)
+    except (DamagedElfError, NotKeptError):
         return None
