@@ -4,11 +4,20 @@ from pinwright.cli.output import format_option
 from pinwright.reports.text import as_json, plural
 
 _DAY = 24 * 3600
+# By kind in the store, the field in JSON and the noun in text.
+_STORED = {
+    "wheel": ("wheels", "wheel"),
+    "layer": ("assembled_layers", "assembled layer"),
+    "base": ("bases", "built base"),
+    "export": ("exported_blobs", "exported blob"),
+}
 
 
 @click.group("cache")
 def command() -> None:
-    """Show or shrink the scan cache, which lives in $PINWRIGHT_CACHE_DIR or the user's cache folder.
+    """Show or shrink the cache of scans, wheels and layers.
+
+    It lives in $PINWRIGHT_CACHE_DIR, or else in the user's cache folder.
 
     \b
     Example:
@@ -25,6 +34,7 @@ def info(output_format: str) -> None:
     Example:
       pinwright cache info --format json
     """
+    from pinwright.assemble.store import Store
     from pinwright.inventory.cache import Cache
     from pinwright.scan.report import megabytes
 
@@ -32,13 +42,21 @@ def info(output_format: str) -> None:
     files = list(cache.files())
     kinds = [file.kind for file in files if not file.stale]
     layers, sboms = kinds.count("layer"), kinds.count("sbom")
-    size, stale = sum(file.size for file in files), sum(file.size for file in files if file.stale)
+    items = list(Store().items())
+    size = sum(each.size for each in files) + sum(each.size for each in items)
+    stale = sum(each.size for each in files if each.stale) + sum(each.size for each in items if each.stale)
+    stored = {kind: [item.size for item in items if item.kind == kind] for kind in _STORED}
     if output_format == "json":
         counts = {"layers": layers, "sboms": sboms, "bytes": size, "stale_bytes": stale}
+        for kind, (field, _) in _STORED.items():
+            counts |= {field: len(stored[kind]), f"{field}_bytes": sum(stored[kind])}
         click.echo(as_json({"path": str(cache.root), **counts}))
     else:
         held = f"{plural(layers, 'layer')}, {plural(sboms, 'SBOM')}"
         click.echo(f"{cache.root}: {held}, {megabytes(size)}, of which {megabytes(stale)} are stale.")
+        for kind, (_, noun) in _STORED.items():
+            if sizes := stored[kind]:
+                click.echo(f"  {plural(len(sizes), noun)}, {megabytes(sum(sizes))}")
 
 
 @command.command()
@@ -54,11 +72,13 @@ def prune(days: int, everything: bool, output_format: str) -> None:
     Example:
       pinwright cache prune --days 7
     """
+    from pinwright.assemble.store import Store
     from pinwright.inventory.cache import Cache
     from pinwright.scan.report import megabytes
 
-    removed = Cache().prune(float("-inf") if everything else days * _DAY)
-    size = sum(file.size for file in removed)
+    idle = float("-inf") if everything else days * _DAY
+    removed = [*(file.size for file in Cache().prune(idle)), *(item.size for item in Store().prune(idle))]
+    size = sum(removed)
     if output_format == "json":
         click.echo(as_json({"removed": len(removed), "bytes": size}))
     else:

@@ -1,17 +1,41 @@
-"""Holds an image against a whole lock."""
+"""Whether the image has the packages of its lock, apart from what `patch` changed."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pinwright.common.findings import Finding, Severity
 from pinwright.common.requirements import declared_by, marker_environment
+from pinwright.common.rules import Rule
 from pinwright.common.versions import parse_version
 from pinwright.context.plan import install_plan, listed_requirements, python_version
 from pinwright.inventory.environment import python_in_use, versions_of
 from pinwright.inventory.model import Inventory, Package
-from pinwright.lock.locking import lock_state
+from pinwright.lock.freshness import lock_state
 from pinwright.project.wheels import serving_wheels
+from pinwright.verify.patch_record import PatchedPackage, patch_record
 from pinwright.verify.subject import Subject
+
+POSITION = 3
+
+LOCK_MISMATCH = Rule(
+    "lock-mismatch",
+    Severity.ERROR,
+    "The image lacks a locked package, or has another version of it.",
+    "Rebuild from the lock.",
+)
+LOCK_EXTRA = Rule(
+    "lock-extra",
+    Severity.ERROR,
+    "The image has a Python package that is neither locked nor from its base. A warning where the base's "
+    "packages are not known.",
+    "Add it to `requirements`, or rebuild.",
+)
+LOCK_PATCHED = Rule(
+    "lock-patched",
+    Severity.WARNING,
+    "A package differs from the lock because `pinwright patch` changed it.",
+    "Make the same change in the project, so that the next build keeps it.",
+)
 
 
 def locked_findings(
@@ -22,25 +46,42 @@ def locked_findings(
     unlocked: Collection[str],
 ) -> Iterator[Finding]:
     """`unlocked` names what the templates add outside the lock. `vendor` is None where it is not known."""
-    installed = python_in_use(inventory)
+    installed, record = python_in_use(inventory), patch_record(inventory.image)
+    patches = {each.name: each for each in record.changed} if record else {}
     for name, version in locked.items():
-        found = versions_of(installed.get(name, ()))
-        if [parse_version(each) for each in found] != [parse_version(version)]:
+        if _is_just(found := versions_of(installed.get(name, ())), version):
+            continue
+        patch = patches.get(name)
+        if patch and _is_just(found, patch.new) and _is_just([version], patch.old):
+            yield _patched(patch, lock_path)
+        else:
             message = f"the lock has {name} {version}, but the image has {' and '.join(found) or 'none'}."
-            yield Finding(
-                "lock-mismatch", Severity.ERROR, name, f"{message} Rebuild from the lock.", lock_path
-            )
-    for name in sorted(installed.keys() - locked.keys() - set(unlocked)):
-        found = versions_of(installed[name])
-        before = vendor.get(name) if vendor else None
-        if not before or before.version not in found:
+            yield LOCK_MISMATCH.finding(f"{message} Rebuild from the lock.", name, lock_path)
+    for name in sorted((installed.keys() | patches.keys()) - locked.keys()):
+        found = versions_of(installed.get(name, ()))
+        before, patch = vendor.get(name) if vendor else None, patches.get(name)
+        if patch and _is_just(found, patch.new):
+            yield _patched(patch, lock_path)
+        elif name in installed and name not in unlocked and (not before or before.version not in found):
             message = f"the image has {name} {' and '.join(found)}, which is not in the lock"
             if vendor is None:
                 message += ". Its base may have brought it; an image that pinwright built would say so."
-                yield Finding("lock-extra", Severity.WARNING, name, message, lock_path)
+                yield LOCK_EXTRA.finding(message, name, lock_path, severity=Severity.WARNING)
             else:
                 message += " and did not come with the base. Add it to `requirements`, or rebuild."
-                yield Finding("lock-extra", Severity.ERROR, name, message, lock_path)
+                yield LOCK_EXTRA.finding(message, name, lock_path)
+
+
+def _is_just(found: Sequence[str], version: str | None) -> bool:
+    return [parse_version(each) for each in found] == ([parse_version(version)] if version else [])
+
+
+def _patched(patch: PatchedPackage, lock_path: str) -> Finding:
+    if patch.old and patch.new:
+        done = f"moved {patch.name} from {patch.old} to {patch.new}"
+    else:
+        done = f"{'added' if patch.new else 'removed'} {patch.name} {patch.new or patch.old}"
+    return LOCK_PATCHED.finding(f"a patch {done}. {LOCK_PATCHED.remedy}", patch.name, lock_path)
 
 
 def with_dependencies(names: Collection[str], inventory: Inventory, markers: dict[str, str]) -> set[str]:
@@ -53,9 +94,6 @@ def with_dependencies(names: Collection[str], inventory: Inventory, markers: dic
                 declared, _ = declared_by(package.requires or (), markers, current[1])
                 pending += [(needed.name, needed.extras) for needed in declared]
     return {name for name, _ in reached}
-
-
-POSITION = 3
 
 
 def check(subject: Subject) -> Iterator[Finding]:
@@ -72,6 +110,7 @@ def check(subject: Subject) -> Iterator[Finding]:
         unlocked = with_dependencies(
             tools, inventory, marker_environment(python_version(variant), variant.arch)
         )
+        unlocked.update(source.name for source in plan.serving_sources)
         unlocked.update(wheel.name for wheel in serving_wheels(project.root, variant))
         unlocked.update(
             name for built in plan.source_builds for name in variant.components[built].python_packages

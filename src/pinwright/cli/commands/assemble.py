@@ -1,0 +1,38 @@
+import click
+
+from pinwright.cli.output import exit_with_findings, format_option
+from pinwright.cli.project import open_project, set_option, variant_argument
+from pinwright.cli.wheels import bytecode_options, destination_option
+
+
+@click.command("assemble")
+@variant_argument()
+@click.option("--on", "base", required=True, metavar="IMAGE", help="The image that has the environment.")
+@destination_option()
+@bytecode_options()
+@set_option()
+@format_option()
+def command(
+    variant_id: str,
+    base: str,
+    destination: str,
+    python: str | None,
+    bytecode: bool | None,
+    overrides: dict[str, str],
+    output_format: str,
+) -> None:
+    """Add a variant's locked packages to an image as layers, with no engine, and verify the result.
+
+    \b
+    Example:
+      pinwright assemble dynamo-frontend-cpu-amd64 --on oci:base --to registry.example/frontend:1
+    """
+    from pinwright.assemble.report import layers_document, layers_table, outcome_line
+    from pinwright.assemble.run import assemble
+
+    project = open_project(overrides)
+    variant = project.context.variant(variant_id)
+    result = assemble(project, variant, base, destination, python=python, bytecode=bytecode)
+    lead = f"{layers_table(result.layers)}\n\n{outcome_line(destination, result.digest)}"
+    fields = {"digest": result.digest, "layers": layers_document(result.layers)}
+    exit_with_findings(result.findings, output_format, lead, fields)

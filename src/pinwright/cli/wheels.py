@@ -1,0 +1,25 @@
+"""The options of the commands that turn wheels into layers."""
+
+from collections.abc import Callable
+
+import click
+
+from pinwright.cli.output import Command
+
+
+def destination_option() -> Callable[[Command], Command]:
+    return click.option(
+        "--to", "destination", required=True, metavar="DEST", help="Where to write the image."
+    )
+
+
+def bytecode_options() -> Callable[[Command], Command]:
+    python = click.option(
+        "--python",
+        metavar="PROGRAM",
+        help="Compile bytecode with this Python, of the image's minor version. Default: one that is found.",
+    )
+    bytecode = click.option(
+        "--bytecode/--no-bytecode", default=None, help="Whether the added packages get bytecode."
+    )
+    return lambda command: python(bytecode(command))

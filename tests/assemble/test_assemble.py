@@ -1,0 +1,279 @@
+"""A whole lock on a base."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+from support.assembling import SITE, VARIANT, build_wheel, document_of, layers_of, python_layer, rules_of
+from support.images import Symlink, dist_info, read_document, write_layout
+from support.projects import edit
+from support.registry import running_registry
+
+from pinwright.assemble.grouping import BUCKETS, LARGE, group_wheels
+from pinwright.common.errors import PinwrightError
+
+HELPERS = [f"helper-{number}" for number in range(12)]
+
+
+@pytest.fixture
+def project(release, locked):
+    for name in HELPERS:
+        release(name, "1.0")
+    release("app", "1.0", *HELPERS)
+    return locked()
+
+
+def digests(document):
+    return {layer["digest"] for layer in document["layers"]}
+
+
+def test_the_image_verifies_and_lands_under_its_digest(pinwright, project, image, tmp_path):
+    with running_registry(tmp_path) as registry:
+        name = f"{registry.host}/team/app:1"
+        result = pinwright(
+            "--root", project, "assemble", VARIANT, "--on", image(), "--to", name, "--format=json"
+        )
+        document = document_of(result)
+        assert document["digest"] == registry.digest("team/app:1")
+        served = registry.manifest("team/app:1").json()["layers"][1:]
+        assert [(each["digest"], each["size"]) for each in served] == [
+            (each["digest"], each["size"]) for each in document["layers"]
+        ]
+        assert (
+            rules_of(document_of(pinwright("--root", project, "verify", VARIANT, name, "--format=json")))
+            == []
+        )
+    assert document["layers"][-1]["packages"] == ["app"]
+    assert sorted(name for layer in document["layers"] for name in layer["packages"]) == sorted(
+        ["app", *HELPERS]
+    )
+    assert "Reading 1 of 1" not in result.stderr.partition("Checking")[2]
+
+
+def test_the_index_from_writing_is_the_one_from_reading(pinwright, project, assemble, tmp_path, monkeypatch):
+    written = assemble(project).to
+    known = pinwright("sbom", written)
+    assert "Reading" not in known.stderr
+    monkeypatch.setenv("PINWRIGHT_CACHE_DIR", str(tmp_path / "empty"))
+    assert pinwright("sbom", written).stdout == known.stdout
+
+
+def test_no_cache_folder_clock_or_setting_reaches_the_digest(release, locked, assemble, image, tmp_path):
+    sources = {
+        f"app/{path.name}": path.read_bytes() for path in sorted(Path(json.__file__).parent.glob("*.py"))
+    }
+    release("app", "1.0", files=sources)
+    root, base = locked(), image()
+    first = document_of(assemble(root, base))
+    assert document_of(assemble(root, base)) == first
+    elsewhere = shutil.copytree(root, tmp_path / "elsewhere/deeper")
+    settings = {
+        "TZ": "Asia/Tokyo",
+        "PYTHONNODEBUGRANGES": "1",
+        "PYTHONHASHSEED": "7",
+        "SOURCE_DATE_EPOCH": "1",
+    }
+    second = subprocess.check_output(
+        [
+            sys.executable,
+            "-m",
+            "pinwright",
+            "assemble",
+            VARIANT,
+            "--on",
+            base,
+            "--to=oci-archive:a.tar",
+            "--format=json",
+        ],
+        cwd=elsewhere,
+        env=os.environ | settings | {"PINWRIGHT_CACHE_DIR": str(tmp_path / "empty")},
+        umask=0o077,
+    )
+    assert json.loads(second)["digest"] == first["digest"]
+
+
+def test_a_change_moves_one_layer_and_needs_only_its_wheel(project, release, locked, assemble, index):
+    before = document_of(assemble(project))
+    release("app", "2.0", *HELPERS)
+    locked("app_version: 2.0")
+    for name in HELPERS:
+        shutil.rmtree(index.folder / name)
+    result = assemble(project)
+    after = document_of(result)
+    assert [each["packages"] for each in after["layers"] if each["digest"] not in digests(before)] == [
+        ["app"]
+    ]
+    assert "Writing 1 of" in result.stderr
+    config = read_document(result.to, read_document(result.to)["config"])
+    assert config["config"]["Labels"]["io.pinwright.pin.app"] == "2.0"
+
+
+def test_another_base_shares_the_layers(project, assemble, image):
+    plain = document_of(assemble(project))
+    vendors = document_of(assemble(project, image(dist_info("app", "0.9", site=SITE), {"etc/motd": "hello"})))
+    assert [each["packages"] for each in vendors["layers"] if each["digest"] not in digests(plain)] == [[]]
+
+
+def test_a_vendors_copy_is_removed_whole(release, locked, assemble, image, unpacked):
+    release("app", "1.0", "kept")
+    release("kept", "1.0")
+    old = {
+        "app/gone.py": "",
+        "app/sub/deep.py": "",
+        "space/app.py": "",
+        "both.txt": "",
+        "../../../bin/app": "",
+    }
+    stray = {f"{SITE}/app/sub/__pycache__/deep.cpython-39.opt-1.pyc": "", f"{SITE}/app-0.9.dist-info/x": ""}
+    vendor = {
+        **dist_info("app", "0.9", site=SITE, files=old | {"../../../../../etc/hostname": "x"}),
+        **dist_info("kept", "1.0", site=SITE, files={"space/kept.py": "", "both.txt": ""}),
+    }
+    vendor = {os.path.normpath(path): content for path, content in vendor.items()}
+    result = assemble(locked(), image(vendor | stray))
+    document = document_of(result)
+    assert [layer["packages"] for layer in document["layers"]] == [[], ["app"]]
+    root = unpacked(result.to)
+    top = {path.name for path in (root / SITE).iterdir()}
+    assert top == {"_virtualenv.py", "app", "app-1.0.dist-info", "both.txt", "kept-1.0.dist-info", "space"}
+    assert {path.name for path in (root / SITE / "app").iterdir()} == {"__init__.py", "__pycache__"}
+    assert [path.name for path in (root / SITE / "space").iterdir()] == ["kept.py"]
+    assert not (root / "opt/venv/bin/app").exists()
+    assert (root / "etc/hostname").exists()
+
+
+def test_a_copy_without_a_record_is_not_guessed_at(project, assemble, image):
+    result = assemble(project, image(dist_info("app", "0.9", site=SITE, record=False)))
+    assert result.exit_code == 2
+    assert "has no RECORD" in result.stderr
+
+
+def folders_layer(folders):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
+        for path, (mode, uid, gid) in folders.items():
+            info = tarfile.TarInfo(path)
+            info.type, info.mode, info.uid, info.gid = tarfile.DIRTYPE, mode, uid, gid
+            archive.addfile(info)
+    return buffer.getvalue()
+
+
+def test_the_bases_folders_and_links_survive(release, locked, assemble, image):
+    release("app", "1.0", files={"app.py": "", "{stem}.data/data/man/app.1": ""})
+    root = locked()
+    for share in ((0o755, 0, 0), (0o700, 5, 6)):  # the second must not get the first one's cached layer
+        folders = {"opt/venv": (0o2775, 1000, 0), SITE: (0o775, 1000, 7), "opt/venv/share/man": share}
+        result = assemble(root, image(folders_layer(folders), {"opt/venv/man": Symlink("share/man")}))
+        members = {each.name: (each.mode, each.uid, each.gid) for each in layers_of(result.to)[-1]}
+        assert folders.items() <= members.items()
+        assert "opt/venv/share/man/app.1" in members
+        assert "opt/venv/man" not in members
+
+
+@pytest.mark.parametrize(
+    ("layer", "site"),
+    [
+        (
+            {
+                "usr/bin/python3": Symlink("python3.99"),
+                "usr/bin/python3.99": "",
+                "usr/lib/python3/dist-packages/a.py": "",
+            },
+            "usr/local/lib/python3.99/dist-packages",
+        ),
+        (
+            {"usr/local/bin/python3": Symlink("python3.99"), "usr/local/bin/python3.99": ""},
+            "usr/local/lib/python3.99/site-packages",
+        ),
+        ({"usr/local/lib/python3.99/site-packages/a.py": ""}, "usr/local/lib/python3.99/site-packages"),
+    ],
+)
+def test_a_system_python_gets_the_packages_where_pip_puts_them(project, assemble, fresh, layer, site):
+    result = assemble(project, write_layout(fresh(), [layer], env=["PATH=/usr/local/bin:/usr/bin"]))
+    document_of(result)
+    assert f"{site}/app/__init__.py" in layers_of(result.to)[-1].getnames()
+
+
+def test_the_teams_own_wheels_come_last(release, locked, assemble, tmp_path):
+    release("app", "1.0")
+    build_wheel(tmp_path / "project/wheels", "ours", "3.0", ["app"])
+    document = document_of(assemble(locked("app_version: 1.0, serving_wheels: wheels")))
+    assert [layer["packages"] for layer in document["layers"]] == [["app"], ["ours"]]
+
+
+def test_an_error_leaves_the_tag_where_it_was(project, assemble, image):
+    good = assemble(project)
+    before = (good.to / "index.json").read_text()
+    marked = [{"created_by": "RUN"}, {"created_by": "LABEL io.pinwright.base=true", "empty_layer": True}, {}]
+    bad = document_of(
+        assemble(project, image(dist_info("stray", "1", site=SITE), history=marked), to=good.to), 1
+    )
+    assert (rules_of(bad), bad["digest"]) == ([("lock-extra", "stray")], None)
+    edit(project / "context.yaml", "app_version: 1.0", "app_version: 2.0")
+    assert rules_of(document_of(assemble(project, to=good.to), 1)) == [("lock-stale", None)]
+    assert (good.to / "index.json").read_text() == before
+
+
+def test_a_base_without_python_is_refused(project, assemble, fresh):
+    result = assemble(project, write_layout(fresh(), [{"etc/hostname": "x"}]))
+    assert result.exit_code == 2
+    assert "selects no Python" in result.stderr
+
+
+def test_the_budget_counts_the_bases_layers(project, locked, assemble, fresh):
+    base = write_layout(fresh(), [python_layer(), {"a": ""}, {"b": ""}])
+    assert len(layers_of(assemble(locked("app_version: 1.0, layer_budget: 5"), base).to)) == 5
+    assert "Raise `layer_budget`" in assemble(locked("app_version: 1.0, layer_budget: 4"), base).stderr
+    assert "context.yaml:" in assemble(locked("app_version: 1.0, layer_budget: many"), base).stderr
+
+
+SIZES = {f"small-{n}": n for n in range(200)} | {f"large-{n}": LARGE + n for n in range(33)} | {"pinned": 1}
+
+
+@pytest.mark.parametrize("taken", range(0, 59, 3))
+def test_every_wheel_has_one_layer_within_the_budget(taken):
+    groups = group_wheels(SIZES, {"pinned"}, 60, taken, removes=True)
+    assert sorted(name for group in groups for name in group) == sorted(SIZES)
+    assert taken + 1 + len(groups) <= 60
+    assert groups[-1] == ["pinned"]
+    with pytest.raises(PinwrightError, match="layer_budget"):
+        group_wheels(SIZES, {"pinned"}, taken + 1, taken)
+
+
+@pytest.mark.parametrize("size", [1, LARGE])
+def test_a_new_package_moves_one_layer(size):
+    before, after = (group_wheels(sizes, {"pinned"}, 60, 10) for sizes in (SIZES, SIZES | {"new": size}))
+    assert len(before) == 33 + BUCKETS + 1
+    assert ["new" in group for group in after if group not in before] == [True]
+
+
+def test_cache_shows_and_prunes_wheels_and_layers(pinwright, project, assemble):
+    first = document_of(assemble(project))
+    cache = Path(os.environ["PINWRIGHT_CACHE_DIR"])
+    (cache / "assemble/layers/notes.txt").write_text("not ours")
+    info = document_of(pinwright("cache", "info", "--format=json"))
+    assert (info["wheels"], info["assembled_layers"]) == (13, len(first["layers"]))
+    assert info["assembled_layers_bytes"] == sum(layer["size"] for layer in first["layers"])
+    assert "13 wheels" in pinwright("cache", "info").stdout
+
+    for path in cache.glob("assemble/*/*"):
+        os.utime(path, (0, 0))
+    assemble(project)  # which marks what it uses
+    assert document_of(pinwright("cache", "prune", "--format=json"))["removed"] == 0
+    pinwright("cache", "prune", "--all")
+    assert [path.name for path in cache.rglob("*") if path.is_file()] == ["notes.txt"]
+    assert document_of(assemble(project)) == first
+
+
+def test_a_damaged_cache_is_mended(project, assemble):
+    first = document_of(assemble(project))
+    cache = Path(os.environ["PINWRIGHT_CACHE_DIR"])
+    (cache / "assemble/layers" / first["layers"][-1]["digest"][7:]).write_bytes(b"cut")
+    next(cache.glob("assemble/wheels/*/app-*.whl")).write_bytes(b"cut")
+    assert "was damaged" in assemble(project).stderr
+    assert document_of(assemble(project)) == first
