@@ -16,7 +16,7 @@ from support.registry import wait_until_answering
 
 from pinwright.common.errors import PinwrightError
 from pinwright.common.progress import Listener, listening
-from pinwright.image import open_image
+from pinwright.image import containerd_store, open_image
 from pinwright.image.draft import Draft
 from pinwright.image.export import ExportedImage
 from pinwright.image.storage import Storage
@@ -213,3 +213,65 @@ def test_containers_storage_is_a_base_and_a_destination(
         "images", "--format", "{{.Name}}" if engine == "buildah" else "{{.Repository}}"
     )
     assert b"pinwright-loading" not in listed
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize("docker", ["containerd"], indirect=True)
+def test_the_containerd_store_hands_over_only_the_new_layer(docker, base, image_name, tmp_path, monkeypatch):
+    name, layer = f"localhost/{image_name}", new_layer(tmp_path, {**dist_info("c", "3"), image_name: ""})
+    for tag, image in (("1", base), ("2", Draft.on(base).with_layer(layer))):
+        write_image(image, f"docker-archive:{tmp_path}/image.tar:{name}:{tag}")
+        docker("load", "--input", tmp_path / "image.tar")
+    assert_is_the_sample(f"docker-daemon:{name}:1")
+    asked, receiving = [], containerd_store.receiving
+    monkeypatch.setattr(
+        containerd_store, "receiving", lambda top, blob: asked.append(blob) or receiving(top, blob)
+    )
+    monkeypatch.setattr(ExportedImage, "read_layers", None)
+    assert [package.name for package in scan_image(f"docker-daemon:{name}:2").packages] == ["a", "b", "c"]
+    assert [blob.digest for blob in asked if blob and "layer" in blob.media_type] == [layer.digest]
+    assert docker("inspect", "--format={{.RepoTags}}", f"{name}:2").stdout.strip() == f"[{name}:2]"
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize("docker", ["containerd"], indirect=True)
+def test_an_image_without_a_name_is_exported_and_stays(docker, base, tmp_path):
+    write_image(base, f"docker-archive:{tmp_path}/image.tar")
+    docker("load", "--input", tmp_path / "image.tar")
+    assert_is_the_sample(f"docker-daemon:{base.digest}")
+    with open_image(f"docker-daemon:{base.digest}") as image:
+        assert write_image(image, f"oci:{tmp_path}/out") == base.digest
+    assert docker("inspect", "--format={{.RepoTags}}", base.digest).stdout.strip() == "[]"
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize("docker", ["containerd"], indirect=True)
+def test_a_docker_context_and_ssh_lead_to_the_daemon(docker, base, image_name, tmp_path, monkeypatch):
+    name = f"docker-daemon:localhost/{image_name}:1"
+    write_image(base, name)
+    host = os.environ["DOCKER_HOST"]
+    ssh = tmp_path / "ssh"  # runs the remote command here
+    ssh.write_text(
+        f'#!/bin/sh\necho "$*" >{tmp_path}/asked\nshift 6\nunset DOCKER_CONTEXT\nexec sh -c "$*"\n'
+    )
+    ssh.chmod(0o755)
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+        patch.delenv("DOCKER_HOST")
+        docker("context", "create", "near", "--docker", f"host={host}")
+        docker(
+            "context",
+            "create",
+            "far",
+            "--docker",
+            f"host=ssh://me@builder:2222{host.removeprefix('unix://')}",
+        )
+        docker("context", "use", "near")
+        with open_image(name) as image:
+            assert image.digest == base.digest
+        patch.setenv("DOCKER_CONTEXT", "far")
+        assert_is_the_sample(name)
+        assert (tmp_path / "asked").read_text().startswith("-l me -p 2222 -- builder docker")
+        patch.setenv("DOCKER_CONTEXT", "absent")
+        with pytest.raises(PinwrightError, match="no context 'absent'"):
+            scan_image(name)

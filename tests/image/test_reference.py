@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pinwright.common.errors import PinwrightError
-from pinwright.image import parse_registry_reference
+from pinwright.image import ImageName
 from pinwright.image.reference import split_transport
 
 DIGEST = "sha256:" + "a" * 64
@@ -21,8 +21,8 @@ DIGEST = "sha256:" + "a" * 64
     ],
 )
 def test_references_are_completed_as_docker_does(text, name, tag, digest):
-    reference = parse_registry_reference(text)
-    assert (reference.name, reference.tag, reference.digest) == (name, tag, digest)
+    reference = ImageName.parse(text)
+    assert (reference.canonical, reference.tag, reference.digest) == (name, tag, digest)
 
 
 @pytest.mark.parametrize(
@@ -30,12 +30,12 @@ def test_references_are_completed_as_docker_does(text, name, tag, digest):
 )
 def test_invalid_references_are_refused(text):
     with pytest.raises(PinwrightError, match="is not an image reference"):
-        parse_registry_reference(text)
+        ImageName.parse(text)
 
 
 def test_a_password_in_a_reference_is_not_repeated():
     with pytest.raises(PinwrightError) as refusal:
-        parse_registry_reference("me:hunter2@registry.test/image")
+        ImageName.parse("me:hunter2@registry.test/image")
     assert "hunter2" not in str(refusal.value)
 
 
@@ -60,7 +60,7 @@ def test_a_mistyped_path_is_not_sent_to_a_registry(text, complaint):
 )
 def test_any_text_is_refused_or_parses_to_a_fixed_point(text):
     try:
-        reference = parse_registry_reference(text)
+        reference = ImageName.parse(text)
     except PinwrightError:
         return
-    assert parse_registry_reference(str(reference)) == reference
+    assert ImageName.parse(str(reference)) == reference

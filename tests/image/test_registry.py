@@ -1,8 +1,11 @@
 import base64
 import json
 import os
+import signal
 import socket
+import socketserver
 import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -19,7 +22,9 @@ from support.proxy import PlainHandler, serving
 from support.registry import running_registry
 
 from pinwright.common.errors import PinwrightError
-from pinwright.image import list_tags, open_image, session
+from pinwright.common.http import TIMEOUT
+from pinwright.image import ImageName, list_tags, open_image, session
+from pinwright.image.credentials import find_credentials
 from pinwright.scan.load import scan_image
 
 LOGIN = ("reader", "s3cret")
@@ -100,6 +105,23 @@ def test_a_helper_is_asked_despite_an_empty_entry(layout, closed_registry, helpe
     assert found(closed_registry.push(layout, "helped:1")) == ["a", "b"]
 
 
+def tunnel(client, host):
+    def pump(source, sink):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                sink.sendall(data)
+
+    with socket.create_connection(tuple(host.split(":"))) as upstream:
+        threading.Thread(target=pump, args=[upstream, client], daemon=True).start()
+        pump(client, upstream)
+
+
+def only_proxy(monkeypatch, variable, address):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv(variable, address)
+
+
 def test_a_private_ca_and_a_proxy(tmp_path, layout, program, monkeypatch):
     certificate, key = tmp_path / "ca.crt", tmp_path / "ca.key"
     request = "req -x509 -nodes -subj /CN=test -addext subjectAltName=DNS:registry.test,IP:127.0.0.1"
@@ -109,26 +131,17 @@ def test_a_private_ca_and_a_proxy(tmp_path, layout, program, monkeypatch):
         capture_output=True,
     )
 
-    def pump(source, sink):
-        with suppress(OSError):
-            while data := source.recv(65536):
-                sink.sendall(data)
-
     class Proxy(BaseHTTPRequestHandler):
         def do_CONNECT(self):
-            with socket.create_connection(tuple(registry.host.split(":"))) as upstream:
-                self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
-                threading.Thread(target=pump, args=[upstream, self.connection], daemon=True).start()
-                pump(self.connection, upstream)
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            tunnel(self.connection, registry.host)
 
     with running_registry(tmp_path, tls=(certificate, key)) as registry, serving(Proxy) as proxy:
         reference = registry.push(layout, "secure:1")
         with pytest.raises(PinwrightError, match="SSL_CERT_FILE"):
             found(reference)
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-            monkeypatch.delenv(name)
-        monkeypatch.setenv("HTTPS_PROXY", f"http://{proxy}")
+        only_proxy(monkeypatch, "HTTPS_PROXY", f"http://{proxy}")
         assert found("registry.test/secure:1") == found(reference) == ["a", "b"]
 
 
@@ -296,3 +309,89 @@ def test_tags_come_in_pages(layout):
 
     with faulty_registry(layout, fault) as reference:
         assert list_tags(reference) == ["1", "2", "3"]
+
+
+def test_dockers_web_session_is_not_taken_for_the_login():
+    def entry(secret):
+        return {"auth": base64.b64encode(f"me:{secret}".encode()).decode()}
+
+    hub = "https://index.docker.io/v1/"
+    session_keys = {f"{hub}access-token": entry("access"), f"{hub}refresh-token": entry("refresh")}
+    docker_config(auths={hub: entry("login"), **session_keys})
+    assert find_credentials(ImageName("debian")).secret == "login"
+    docker_config(auths=session_keys)
+    assert find_credentials(ImageName("debian")) is None
+
+
+def test_podmans_lasting_login_is_read(layout, closed_registry, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    (tmp_path / "containers").mkdir()
+    auths = {f"{closed_registry.host}/team": {"auth": BASIC.split()[1]}}
+    (tmp_path / "containers/auth.json").write_text(json.dumps({"auths": auths}))
+    assert found(closed_registry.push(layout, "team/image:1")) == ["a", "b"]
+    with pytest.raises(PinwrightError, match="401"):
+        found(closed_registry.push(layout, "teammate/image:1"))
+
+
+def test_a_missing_helper_matters_only_where_a_login_is_needed(layout, closed_registry):
+    docker_config(credsStore="absent")
+
+    def public(request):
+        if request.path.startswith("/token"):
+            return 200, {}, b'{"token": "anyone"}'
+        return None if "Authorization" in request.headers else challenge(request)
+
+    with faulty_registry(layout, public) as reference:
+        assert found(reference) == ["a", "b"]
+    with pytest.raises(PinwrightError, match=r"401.*docker-credential-absent"):
+        found(closed_registry.push(layout, "private:1"))
+
+
+def test_the_registrys_own_reason_is_shown(layout):
+    errors = [{"code": "DENIED", "message": "Accept the licence\x1b\nat https://vendor.test/terms?id=7"}]
+    with (
+        faulty_registry(layout, lambda _: (412, {}, json.dumps({"errors": errors}).encode())) as reference,
+        pytest.raises(PinwrightError) as refusal,
+    ):
+        found(reference)
+    assert str(refusal.value).endswith('says "Accept the licence at https://vendor.test/terms?id=7".')
+
+
+def test_a_socks_proxy(tmp_path, layout, open_registry, image_name, monkeypatch):
+    class Socks(socketserver.StreamRequestHandler):
+        rbufsize = 0
+
+        def handle(self):
+            self.rfile.read(self.rfile.read(2)[1])
+            self.wfile.write(b"\5\0")
+            hosts.add(self.rfile.read(self.rfile.read(5)[4] + 2)[:-2])
+            self.wfile.write(b"\5\0\0\1" + bytes(6))
+            tunnel(self.connection, open_registry.host)
+
+    hosts = set()
+    open_registry.push(layout, f"{image_name}:1")
+    (tmp_path / "registries.conf").write_text('[[registry]]\nlocation = "registry.test"\ninsecure = true\n')
+    monkeypatch.setenv("CONTAINERS_REGISTRIES_CONF", str(tmp_path / "registries.conf"))
+    with serving(Socks) as proxy:
+        only_proxy(monkeypatch, "ALL_PROXY", f"socks5://{proxy}")
+        assert found(f"registry.test/{image_name}:1") == ["a", "b"]
+    assert hosts == {b"registry.test"}
+
+
+def test_sigterm_ends_a_stalled_download(layout):
+    stalled, over = threading.Event(), threading.Event()
+
+    def fault(request):
+        if len(request.blob) > 300_000:
+            stalled.set()
+            over.wait()
+
+    with faulty_registry(layout, fault) as reference:
+        scan = subprocess.Popen([sys.executable, "-m", "pinwright", "sbom", reference])
+        try:
+            assert stalled.wait(120)
+            scan.terminate()
+            assert scan.wait(TIMEOUT.read / 2) == 128 + signal.SIGINT  # so not by the connection's timeout
+        finally:
+            scan.kill()
+            over.set()

@@ -68,7 +68,8 @@ def test_every_file_form_has_the_digest_that_was_promised(draft, tmp_path, form,
 
 def test_a_draft_keeps_the_lowest_layers_and_their_history(base, tmp_path):
     draft = Draft.on(base, layers=1).with_layer(new_layer(tmp_path, dist_info("c", "3"), created_by="c"))
-    assert [step.created_by for step in draft.config.history] == ["a", "ENV", "c"]
+    history = [(step.created_by, step.has_layer) for step in draft.with_step("LABEL").config.history]
+    assert history == [("a", True), ("ENV", False), ("c", True), ("LABEL", False)]
     names = dict(draft.image().read_layers([draft.layers[1].digest], lambda tar: [m.path for m in tar], int))
     assert "c-3.dist-info" in names[draft.layers[1].digest][0]
     write_image(draft, f"oci:{tmp_path}/out")

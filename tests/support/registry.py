@@ -62,7 +62,7 @@ def free_port():
 
 
 @contextmanager
-def running_registry(folder, *, login=None, tls=None):
+def running_registry(folder, *, login=None, tls=None, client_ca=None):
     """`login` is (user, password) for basic auth; `tls` is (certificate, key)."""
     for program in ["docker-registry", *(["htpasswd"] if login else [])]:
         need_program(program)
@@ -80,6 +80,8 @@ def running_registry(folder, *, login=None, tls=None):
         config["auth"] = {"htpasswd": {"realm": "test", "path": str(folder / "htpasswd")}}
     if tls:
         config["http"]["tls"] = {"certificate": str(tls[0]), "key": str(tls[1])}
+        if client_ca:
+            config["http"]["tls"]["clientcas"] = [str(client_ca)]
     (folder / "config.yml").write_text(json.dumps(config))
     log = folder / "log"
     with log.open("w") as sink:
@@ -87,8 +89,11 @@ def running_registry(folder, *, login=None, tls=None):
             ["docker-registry", "serve", folder / "config.yml"], stdout=sink, stderr=sink
         )
     base_url = f"{'https' if tls else 'http'}://{host}"
+    trust = httpx.create_ssl_context(verify=False)
+    if client_ca:
+        trust.load_cert_chain(*tls)
     try:
-        with httpx.Client(base_url=base_url, auth=login, verify=False, trust_env=False, timeout=60) as client:
+        with httpx.Client(base_url=base_url, auth=login, verify=trust, trust_env=False, timeout=60) as client:
             wait_until_answering(client, "/v2/", server, log)
             yield Registry(host, client, log)
     finally:

@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pinwright.image.model import Image
-from pinwright.image.platforms import Platform
+from pinwright.image.platforms import ANY_PLATFORM, Platform
 from pinwright.image.reference import ImageName, parse_registry_reference, split_transport
 
 __all__ = ["Image", "ImageName", "list_tags", "open_image", "parse_registry_reference"]
 
 
 @contextmanager
-def open_image(reference: str, platform: str | None = None) -> Iterator[Image]:
-    """Reads the manifest and configuration, and no layer. Each source is imported only when used."""
+def open_image(reference: str, platform: str | None = None, any_platform: bool = False) -> Iterator[Image]:
+    """Reads the manifest and configuration, and no layer. Each source is imported only when used.
+
+    Without a `platform`, an index gives this machine's image. With `any_platform`, it gives its first.
+    """
     transport, location = split_transport(reference)
-    wanted = Platform.parse(platform) if platform else None
+    wanted = Platform.parse(platform) if platform else ANY_PLATFORM if any_platform else None
     if transport == "docker":
         from pinwright.image.registry import open_source
     elif transport == "docker-daemon":

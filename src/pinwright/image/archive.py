@@ -4,6 +4,7 @@ import json
 import posixpath
 import tarfile
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
@@ -86,8 +87,9 @@ class Files(Store):
 
     def referrers(self, digest: str) -> list[Descriptor]:
         def subject(entry: Descriptor) -> object:
-            with reading(f"manifest {entry.digest}"):
-                return (json.loads(collect(self.chunks(entry))).get("subject") or {}).get("digest")
+            with suppress(PinwrightError), reading(entry.digest):  # a damaged one refers to nothing
+                return json.loads(collect(self.chunks(entry)))["subject"]["digest"]
+            return None
 
         entries = self.entries() if self.find("index.json") else ()
         return [entry for entry in entries if entry.artifact_type and subject(entry) == digest]

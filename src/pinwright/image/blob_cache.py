@@ -11,9 +11,9 @@ from pinwright.common.errors import PinwrightError
 from pinwright.common.files import write_atomic
 from pinwright.image.archive import whole_file
 from pinwright.image.blob_folder import BlobFolder
-from pinwright.image.documents import Descriptor
+from pinwright.image.documents import OCI_CONFIG, Config, Descriptor, collect, reading, sha256
 from pinwright.image.model import Store
-from pinwright.image.streams import StreamError
+from pinwright.image.streams import StreamError, verified
 
 
 class BlobCache(Store):
@@ -32,6 +32,24 @@ class BlobCache(Store):
 
     def chunks(self, blob: Descriptor) -> Iterator[bytes]:
         return whole_file(self.file(blob)).chunks()
+
+    def remember(self, image_id: str, manifest: bytes | None, config: bytes) -> None:
+        """What an engine has under that id, and would give only with a whole export."""
+        with suppress(PinwrightError):
+            self.folder.put(sha256(config), [config])
+        self.note("configs", image_id, Descriptor.of(config, OCI_CONFIG).document())
+        if manifest:
+            self.note("manifests", image_id, manifest.decode())
+
+    def manifest_of(self, image_id: str) -> bytes | None:
+        known = self.recall("manifests", image_id)
+        return known.encode() if isinstance(known, str) else None
+
+    def config_of(self, image_id: str) -> Config | None:
+        with suppress(PinwrightError), reading("a cached configuration"):
+            blob = Descriptor.parse(self.recall("configs", image_id))
+            return Config.parse(collect(verified(self.chunks(blob), blob.digest)))
+        return None
 
     def recall(self, kind: str, digest: str) -> Any:
         """None where there is no such note."""

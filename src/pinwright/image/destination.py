@@ -15,6 +15,7 @@ class Destination(ABC):
     """`store`, `attach` and then `tag`. Until the last, whoever uses the name gets what they got before."""
 
     keeps_referrers = True
+    public_name: str | None = None  # what others pull it by
 
     def __init__(self, text: str) -> None:
         self._text = text

@@ -58,10 +58,19 @@ class Draft:
     def with_layer(self, layer: NewLayer) -> "Draft":
         config = json.loads(self.raw_config)
         config["rootfs"]["diff_ids"].append(layer.diff_id)
-        config["history"].append({"created": self.config.created or _EPOCH, "created_by": layer.created_by})
+        config["history"].append(self._step(layer.created_by))
         descriptor = Descriptor(layer.digest, layer.size, layer.media_type, annotations=layer.annotations)
         blob = Blob(descriptor, OnDisk(layer.path))
         return replace(self, raw_config=encoded(config), layers=(*self.layers, blob))
+
+    def with_step(self, created_by: str) -> "Draft":
+        """A line of history without a layer."""
+        config = json.loads(self.raw_config)
+        config["history"].append({**self._step(created_by), "empty_layer": True})
+        return replace(self, raw_config=encoded(config))
+
+    def _step(self, created_by: str) -> dict[str, str]:
+        return {"created": self.config.created or _EPOCH, "created_by": created_by}
 
     def with_settings(
         self,

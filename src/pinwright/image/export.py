@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing, suppress
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from pinwright.common.errors import PinwrightError
 from pinwright.image import tar
@@ -49,6 +49,17 @@ class ExportedImage(Image):
         self.diff_ids, self.layers = diff_ids, tuple(Descriptor(diff_id, 0) for diff_id in diff_ids)
         self._export, self._config = export, config
         self._stored: StoredImage | None = None
+
+    @classmethod
+    def inspected(
+        cls, name: str, details: Any, export: Callable[[str], Generator[bytes, None, None]]
+    ) -> Self:
+        """From what `docker image inspect` says. The export is asked for by ID, in case the tag moves."""
+        with reading(f"The engine's description of {name}"):
+            image_id = checked_digest("sha256:" + str(details["Id"]).removeprefix("sha256:"))
+            platform = platform_of({key.lower(): value for key, value in details.items()})
+            diff_ids = tuple(map(checked_digest, details["RootFS"].get("Layers") or ()))
+        return cls(name, image_id, str(platform) if platform else None, diff_ids, partial(export, image_id))
 
     @property
     def config(self) -> Config:
@@ -117,16 +128,3 @@ def _read_layer(content: Cursor, size: int, consume: Consumer[Result]) -> tuple[
 
     result = consume(layer_members(hashed(), size))
     return f"sha256:{hasher.hexdigest()}", result
-
-
-def from_inspection(
-    name: str, details: Any, export: Callable[[str], Generator[bytes, None, None]]
-) -> ExportedImage:
-    """From what `docker image inspect` says. The export is asked for by ID, in case the tag moves."""
-    with reading(f"The engine's description of {name}"):
-        image_id = checked_digest("sha256:" + str(details["Id"]).removeprefix("sha256:"))
-        platform = platform_of({key.lower(): value for key, value in details.items()})
-        diff_ids = tuple(map(checked_digest, details["RootFS"].get("Layers") or ()))
-    return ExportedImage(
-        name, image_id, str(platform) if platform else None, diff_ids, partial(export, image_id)
-    )

@@ -16,17 +16,18 @@ MAX_LAYERS = 1000
 
 def resolve(store: Store, top: bytes, name: str | None, wanted: Platform | None) -> StoredImage:
     """`top` is the raw index or manifest that the reference names."""
-    digest, manifest = sha256(top), top
-    with reading(f"manifest {digest}"):
-        document = json.loads(top)
-        is_index = "manifests" in document
-    if is_index:
-        chosen = _choose(store, _images_in(store, document, digest), wanted, name or "The index")
-        digest, manifest = chosen.digest, read_manifest_bytes(store, chosen)
-        with reading(f"manifest {digest}"):
-            document = json.loads(manifest)
-    config, layers = _read_manifest(store, document, digest)
+    manifest = platform_manifest(store, top, name or "The index", wanted)
+    with reading(f"manifest {sha256(manifest)}"):
+        document = json.loads(manifest)
+    config, layers = _read_manifest(store, document, sha256(manifest))
     return StoredImage(name, manifest, config, layers, store, top)
+
+
+def platform_manifest(store: Store, top: bytes, name: str, wanted: Platform | None) -> bytes:
+    with reading(f"manifest {sha256(top)}"):
+        if "manifests" not in (document := json.loads(top)):
+            return top
+    return read_manifest_bytes(store, _choose(store, _images_in(store, document, sha256(top)), wanted, name))
 
 
 def read_manifest_bytes(store: Store, manifest: Descriptor) -> bytes:

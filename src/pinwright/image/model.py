@@ -13,7 +13,7 @@ from pinwright.common.progress import Advance as Advance
 from pinwright.image import tar
 from pinwright.image.documents import Config, Descriptor, sha256
 from pinwright.image.reference import ImageName
-from pinwright.image.streams import StreamError, inflated, require_size, verified
+from pinwright.image.streams import LimitError, StreamError, inflated, require_size, verified
 from pinwright.image.threads import in_parallel, read_ahead, until_abandoned
 
 Result = TypeVar("Result")
@@ -23,6 +23,10 @@ Consumer = Callable[[Iterator[tar.Member]], Result]
 FREE_INFLATION = 8192 * MIB
 MAX_INFLATION_RATIO = 100
 MAX_WORKERS = 8
+
+
+class UnreachableError(PinwrightError):
+    """A registry did not answer, or would not. That says nothing of what it holds."""
 
 
 class Store(ABC):
@@ -52,6 +56,10 @@ class Store(ABC):
     def referrers(self, digest: str) -> list[Descriptor]:
         """The manifests that are attached to this one."""
         return []
+
+    def tagged(self, tag: str) -> bytes | None:
+        """The manifest that a registry has under this tag."""
+        return None
 
 
 class Image(ABC):
@@ -96,7 +104,7 @@ def blaming_layer(digest: str) -> Iterator[None]:
     try:
         yield
     except StreamError as error:
-        remedy = "" if "limit" in error.message else " Pull, save or build the image again."
+        remedy = "" if isinstance(error, LimitError) else " Pull, save or build the image again."
         raise PinwrightError(f"layer {digest} {error.message}.{remedy}") from error
 
 

@@ -31,7 +31,7 @@ class Platform(NamedTuple):
         return cls.of("linux", platform.machine().lower())
 
     def accepts(self, other: "Platform") -> bool:
-        return self[:2] == other[:2] and self.variant in ("", other.variant)
+        return self is ANY_PLATFORM or (self[:2] == other[:2] and self.variant in ("", other.variant))
 
     def require_of(self, found: str | None, image: str) -> None:
         if found and not self.accepts(Platform.parse(found)):
@@ -39,3 +39,6 @@ class Platform(NamedTuple):
 
     def __str__(self) -> str:
         return "/".join(filter(None, self))
+
+
+ANY_PLATFORM = Platform("any", "any")

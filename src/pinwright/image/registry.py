@@ -96,14 +96,17 @@ class RemoteRepository(Store):
 
     def tagged_referrers(self, digest: str) -> list[Descriptor]:
         """From the index that clients keep under a tag for such a registry."""
+        with reading(f"the referrers of {digest}"):
+            index = json.loads(self.tagged(referrers_tag(digest)) or "{}")
+            return [Descriptor.parse(entry) for entry in index.get("manifests") or ()]
+
+    def tagged(self, tag: str) -> bytes | None:
         try:
-            with reading(f"the referrers of {digest}"):
-                index = json.loads(self.manifest(referrers_tag(digest)))
-                return [Descriptor.parse(entry) for entry in index["manifests"] or ()]
+            return self.manifest(tag)
         except RefusalError as refusal:
             if refusal.status != 404:
                 raise
-            return []
+            return None
 
     def _pages(self, path: str, query: str, what: str) -> Iterator[Any]:
         for _ in range(MAX_PAGES):

@@ -17,6 +17,7 @@ from pinwright.common.http import is_loopback, open_client
 from pinwright.common.redaction import without_credentials
 from pinwright.image.credentials import Credentials, HelperError, find_credentials
 from pinwright.image.documents import collect, reading
+from pinwright.image.model import UnreachableError
 from pinwright.image.reference import DOCKER_HUB
 from pinwright.image.registry_settings import Endpoint, certificate_files
 
@@ -37,7 +38,11 @@ class RefusalError(PinwrightError):
     retry_after = ""
 
 
-class DroppedError(PinwrightError):
+class _WithheldError(RefusalError, UnreachableError):
+    """Any refusal but "not found"."""
+
+
+class DroppedError(UnreachableError):
     """The connection failed in a way that another attempt may mend."""
 
 
@@ -182,7 +187,7 @@ class Session:
         dropped = isinstance(error, broke | httpx.RemoteProtocolError) or (
             self._has_answered and isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
         )
-        kind = DroppedError if dropped and not _is_untrusted(error) else PinwrightError
+        kind = DroppedError if dropped and not _is_untrusted(error) else UnreachableError
         return kind(f"{self.name} cannot be reached: {without_credentials(str(error))}. {remedy}")
 
     def _credentials(self) -> Credentials | None:
@@ -255,7 +260,7 @@ class Session:
             remedy,
             str(self._helper_failure or "") if code in (401, 403, 404) else "",
         ]
-        refusal = RefusalError(" ".join(filter(None, sentences)))
+        refusal = (RefusalError if code == 404 else _WithheldError)(" ".join(filter(None, sentences)))
         refusal.status, refusal.retry_after = code, response.headers.get("Retry-After", "")
         return refusal
 

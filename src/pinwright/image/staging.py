@@ -28,7 +28,7 @@ _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 def from_export(image: Image, export: Callable[[], Generator[bytes, None, None]]) -> StoredImage:
     """Docker's containerd store has a manifest and blobs, which stay as they are. The others keep tars."""
     cache = BlobCache()
-    if known := recalled(cache, image):
+    if known := _recalled(cache, image):
         return known
     say(f"Exporting {image.name}.")
     with draft_in(cache.root) as (path, stream):
@@ -54,19 +54,18 @@ def from_saved_layers(name: str, config: Config, files: Files) -> StoredImage:
     return _remembered(cache, name, sha256(config.raw), _compressed(cache, config, files))
 
 
-def recalled(cache: BlobCache, image: Image) -> StoredImage | None:
+def _recalled(cache: BlobCache, image: Image) -> StoredImage | None:
     """Where the cache has all of it."""
     with suppress(PinwrightError):
-        if manifest := cache.recall("manifests", image.digest):
-            known = manifests.resolve(cache, manifest.encode(), image.name, None)
+        if manifest := cache.manifest_of(image.digest):
+            known = manifests.resolve(cache, manifest, image.name, None)
             known.require_layers()
             return known if known.diff_ids == image.diff_ids else None
     return None
 
 
 def _remembered(cache: BlobCache, name: str, image_id: str, bundle: Bundle) -> StoredImage:
-    cache.folder.put(bundle.blobs[0].digest, bundle.blobs[0].chunks())
-    cache.note("manifests", image_id, bundle.raw.decode())
+    cache.remember(image_id, bundle.raw, bundle.config().raw)
     return manifests.resolve(cache, bundle.raw, None if name == image_id else name, None)
 
 

@@ -14,7 +14,7 @@ from typing import Self
 from pinwright.common import process
 from pinwright.common.errors import PinwrightError
 from pinwright.image.documents import Config, checked_digest, collect, reading
-from pinwright.image.export import ExportedImage, from_inspection
+from pinwright.image.export import ExportedImage
 from pinwright.image.local import open_source as open_layout
 from pinwright.image.model import Advance, Consumer, Image, Result
 from pinwright.image.platforms import Platform
@@ -106,4 +106,4 @@ class _BuildahImage(ExportedImage):
 
 def _through_podman(storage: Storage, name: str) -> Image:
     details = json.loads(storage.output("image", "inspect", "--", name))[0]
-    return from_inspection(name, details, partial(storage.chunks, "save", "--quiet"))
+    return ExportedImage.inspected(name, details, partial(storage.chunks, "save", "--quiet"))

@@ -46,7 +46,7 @@ class DaemonDestination(EngineDestination):
         self._name = engine_name(location)
 
     def store(self, bundle: Bundle) -> None:
-        from pinwright.image.daemon import docker_client, has_containerd_store
+        from pinwright.image.docker_api import docker_client, has_containerd_store
 
         self._require_one_platform(bundle)
         with docker_client() as client:
@@ -60,8 +60,7 @@ class DaemonDestination(EngineDestination):
                 if not held:
                     raise
                 self._load(client, bundle, ())  # an image was removed meanwhile
-        if keeps_blobs:
-            BlobCache().note("manifests", self.image_id, bundle.raw.decode())
+        BlobCache().remember(self.image_id, bundle.raw if keeps_blobs else None, bundle.config().raw)
 
     def _load(self, client: "DockerClient", bundle: Bundle, held: Collection[str]) -> None:
         missing = [blob for blob in bundle.every_blob() if blob.digest not in held]
@@ -73,7 +72,7 @@ class DaemonDestination(EngineDestination):
             raise _LoadError(f"The Docker daemon could not load {self._name}: {errors[0]}")
 
     def tag(self, bundle: Bundle) -> None:
-        from pinwright.image.daemon import docker_client
+        from pinwright.image.docker_api import docker_client
 
         with docker_client() as client:
             client.api.tag(self.image_id, self._name.repository, self._name.tag)
@@ -107,9 +106,9 @@ def _blobs_held(bundle: Bundle, images: dict[str, list[str]]) -> set[str]:
     """Equal diff_ids are not enough: without the very blob, the image would run but could not be pushed."""
     cache, wanted_diff_ids, held = BlobCache(), bundle.config().diff_ids, set()
     for image_id, diff_ids in images.items():
-        manifest = cache.recall("manifests", image_id) or ""
+        manifest = cache.manifest_of(image_id) or b""
         for layer, diff_id in zip(bundle.layers, wanted_diff_ids, strict=True):
-            if diff_id in diff_ids and (image_id in layer.found_in or layer.digest in manifest):
+            if diff_id in diff_ids and (image_id in layer.found_in or layer.digest.encode() in manifest):
                 held.add(layer.digest)
     return held
 

@@ -28,6 +28,7 @@ class RegistryDestination(Destination):
     def __init__(self, text: str, location: str) -> None:
         self.name = ImageName.parse(location).completed()
         super().__init__(str(self.name))
+        self.public_name = str(self.name)
         self._cache = BlobCache()
 
     @cached_property
