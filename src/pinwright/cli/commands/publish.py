@@ -1,0 +1,73 @@
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pinwright.cli.output import exit_with_findings, format_option
+from pinwright.cli.project import complete_variant, open_project, optional_project, set_option
+from pinwright.cli.signing import signer_options
+from pinwright.cli.vulns import db_option, vex_option
+
+if TYPE_CHECKING:
+    from pinwright.publish.cosign import Signer
+
+_THRESHOLDS = click.Choice(["any", "low", "medium", "high", "critical", "never"], case_sensitive=False)
+
+
+@click.command("publish")
+@click.argument("image")
+@click.option(
+    "--to", "destinations", metavar="DEST", required=True, multiple=True, help="Where to. May be repeated."
+)
+@click.option(
+    "--variant",
+    "variant_id",
+    metavar="ID",
+    shell_complete=complete_variant,
+    help="Verify it as this variant first.",
+)
+@click.option("--platform", help="Publish only this image of a multi-platform one, such as linux/arm64.")
+@signer_options()
+@db_option()
+@vex_option()
+@click.option("--fail-on", type=_THRESHOLDS, help="The mildest vulnerability that stops it.")
+@click.option("--no-vex", is_flag=True, help="Look for no vulnerabilities, and attach no VEX.")
+@set_option()
+@format_option()
+def command(
+    image: str,
+    destinations: Sequence[str],
+    variant_id: str | None,
+    platform: str | None,
+    signer: "Signer | None",
+    db: Path | None,
+    vex: Sequence[Path],
+    fail_on: str | None,
+    no_vex: bool,
+    overrides: dict[str, str],
+    output_format: str,
+) -> None:
+    """Copy an image by digest, attach its evidence, and sign both.
+
+    The evidence is the SBOM, SLSA provenance, a VEX and the layer indexes. The tag moves last, and only if
+    no check fails. Needs a project only for --variant.
+
+    \b
+    Example:
+      pinwright publish oci:build/image --to registry.example/vllm:0.32 --key cosign.key
+    """
+    from pinwright.publish.release import PublishOptions
+    from pinwright.publish.report import publication_document, publication_text
+    from pinwright.publish.run import publish
+    from pinwright.vulns.run import VulnsOptions
+
+    if no_vex and (db or vex or fail_on):
+        raise click.UsageError("--no-vex does not go with --db, --vex or --fail-on.")
+    if overrides and not variant_id:
+        raise click.UsageError("--set needs --variant.")
+    project = open_project(overrides) if variant_id else optional_project()
+    variant = project.context.variant(variant_id) if project and variant_id else None
+    options = PublishOptions(signer, None if no_vex else VulnsOptions(db=db, vex=vex, fail_on=fail_on))
+    done = publish(image, list(destinations), options, project, variant, platform)
+    exit_with_findings(done.findings, output_format, publication_text(done), publication_document(done))

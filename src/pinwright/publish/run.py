@@ -1,0 +1,77 @@
+"""`publish`: scans and checks each platform of an image, and releases it if nothing is wrong."""
+
+from dataclasses import dataclass, replace
+
+from pinwright.common.findings import Finding, has_errors
+from pinwright.context import Variant
+from pinwright.image import Image, manifests, open_image
+from pinwright.image.bundle import Bundle, bundle_of, whole
+from pinwright.image.model import StoredImage
+from pinwright.image.platforms import Platform
+from pinwright.project import Project
+from pinwright.publish.release import Checked, PublishOptions, Release, open_destinations, prepare_release
+from pinwright.publish.rules import VARIANT_MISSING
+from pinwright.scan.load import scan_opened
+from pinwright.verify.run import verify
+
+
+@dataclass(frozen=True)
+class Publication:
+    release: Release
+    findings: list[Finding]
+    written: bool
+
+
+def publish(
+    reference: str,
+    destinations: list[str],
+    options: PublishOptions,
+    project: Project | None = None,
+    variant: Variant | None = None,
+    platform: str | None = None,
+) -> Publication:
+    """An index goes whole, unless `platform` picks one image of it."""
+    open_destinations(destinations, options.signer)
+    with open_image(
+        reference, platform or (variant.platform if variant else None), any_platform=True
+    ) as opened:
+        image = opened.stored()
+        top = bundle_of(image) if platform else whole(image)
+        checked: list[Checked] = []
+        findings: list[Finding] = []
+        for each in _images_in(top, image):
+            each.require_layers()
+            inventory = scan_opened(each)
+            its_variant = _variant_for(each, project, variant) if project and variant else None
+            if project and its_variant:
+                found = verify(project, its_variant, inventory).findings
+                findings += (
+                    (replace(one, variants=(its_variant.id,)) for one in found) if top.children else found
+                )
+            elif variant:
+                message = (
+                    f"The index has an image for {each.platform}, and {variant.id} has no twin for that."
+                )
+                findings.append(VARIANT_MISSING.finding(message))
+            checked.append(Checked(each, inventory, its_variant))
+        release = prepare_release(checked, destinations, options, project, top)
+        findings += release.findings
+        if passed := not has_errors(findings):
+            release.write()
+        return Publication(release, findings, passed)
+
+
+def _images_in(top: Bundle, image: StoredImage) -> list[StoredImage]:
+    """Without the attestations that builders put into an index."""
+    if not top.children:
+        return [image]
+    found = {each.digest: each for each in top.manifests() if each.blobs and each.descriptor.may_be_image}
+    return [manifests.resolve(image.store, each.raw, image.name, None) for each in found.values()]
+
+
+def _variant_for(image: Image, project: Project, named: Variant) -> Variant | None:
+    """The named variant, or its twin for the image's architecture."""
+    if not image.platform:
+        return named
+    twin = replace(named, arch=Platform.parse(image.platform).architecture).id
+    return project.context.variant(twin) if any(cell.id == twin for cell in project.context.cells) else None
