@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from pinwright.advisories.file import ADVISORIES_FILE, Advisories, read_advisories
-from pinwright.advisories.judge import advisory_findings, needless_holds
+from pinwright.advisories.judge import advisory_findings, droppable_pins
 from pinwright.baselines.corpus import open_corpus
 from pinwright.common.findings import Finding, by_variant
 from pinwright.common.requirements import declared_by, marker_environment
@@ -59,7 +59,7 @@ def _apply(
     if "held_for" in variant.values:
         shipped = python_versions(vendor) if vendor else {}
         declared = _declared_ranges(variant, metadata) if metadata else {}
-        findings += needless_holds(variant, advisories, versions, shipped, declared)
+        findings += droppable_pins(variant, advisories, versions, shipped, declared)
     return findings
 
 

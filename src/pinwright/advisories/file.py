@@ -1,7 +1,7 @@
 """Reads compliance/advisories.yaml: what package metadata cannot say."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -25,7 +25,7 @@ from pinwright.context.variant import Cell
 
 ADVISORIES_FILE = "compliance/advisories.yaml"
 SCHEMA = "1"
-_KINDS = ("bad", "together", "needs")
+_KINDS = ("bad", "together", "needs", "requires")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,9 @@ class Advisory:
     needs: Mapping[str, str]  # ranges that the models need
     models: tuple[str, ...]  # globs over a model's name without its owner
     devices: tuple[str, ...]  # kinds such as cuda, or globs over names such as cuda12*
+    requires: Mapping[str, str] = field(default_factory=dict)  # as `needs`, and the packages must be there
+    model_types: tuple[str, ...] = ()  # of a model's config.json, at any depth
+    quantizations: tuple[str, ...] = ()
 
     def concerns_device(self, cell: Cell) -> bool:
         return any(
@@ -52,7 +55,7 @@ class Advisory:
 
 
 @dataclass(frozen=True)
-class Waiver:
+class AdvisoryWaiver:
     advisory: str
     reason: str
     expires: date | None  # the last day on which it holds
@@ -63,7 +66,7 @@ class Waiver:
 @dataclass(frozen=True)
 class Advisories:
     entries: Mapping[str, Advisory]
-    waivers: tuple[Waiver, ...]
+    waivers: tuple[AdvisoryWaiver, ...]
 
 
 def read_advisories(path: Path) -> Advisories:
@@ -83,16 +86,35 @@ def read_advisories(path: Path) -> Advisories:
 
 def _advisory(node: Node, path: Path) -> Advisory:
     required = ("id", "reason", "source", "fix")
-    fields = record_of(node, "an advisory", path, required, (*_KINDS, "agree_on", "models", "devices"))
-    name, reason, source, fix = (" ".join(text_of(fields[key], key, path).split()) for key in required)
-    together, models, devices = (
-        tuple(text.lower() for text in texts_of(fields.get(key), key, path))
-        for key in ("together", "models", "devices")
+    fields = record_of(
+        node,
+        "an advisory",
+        path,
+        required,
+        (*_KINDS, "agree_on", "models", "model_types", "quantizations", "devices"),
     )
-    bad, needs = (_ranges(fields[key], key, path) if key in fields else {} for key in ("bad", "needs"))
+    name, reason, source, fix = (" ".join(text_of(fields[key], key, path).split()) for key in required)
+    together, models, model_types, quantizations, devices = (
+        tuple(text.lower() for text in texts_of(fields.get(key), key, path))
+        for key in ("together", "models", "model_types", "quantizations", "devices")
+    )
+    bad, needs, requires = (
+        _ranges(fields[key], key, path) if key in fields else {} for key in ("bad", "needs", "requires")
+    )
     agree_on = text_of(fields["agree_on"], "agree_on", path).lower() if "agree_on" in fields else "version"
     for is_wrong, problem in (
-        (sum(map(bool, (bad, together, needs))) != 1, "takes exactly one of bad, together and needs"),
+        (
+            sum(map(bool, (bad, together, needs, requires))) != 1,
+            "takes exactly one of bad, together, needs and requires",
+        ),
+        (
+            bool(requires) and not (models or model_types or quantizations),
+            "has `requires`, so it must name its `models`, `model_types` or `quantizations`",
+        ),
+        (
+            bool(model_types or quantizations) and not requires,
+            "may name `model_types` and `quantizations` only with `requires`",
+        ),
         (len(together) == 1, "needs two or more packages in `together`"),
         (bool(needs) and not models, "has `needs`, so it must name its `models`"),
         (agree_on not in ("minor", "version"), "may agree_on only minor or version"),
@@ -100,7 +122,21 @@ def _advisory(node: Node, path: Path) -> Advisory:
         if is_wrong:
             raise PinwrightError(f"the advisory {name} {problem}.", path, node.line)
     packages = tuple(map(canonicalize_name, together))
-    return Advisory(name.lower(), reason, source, fix, bad, packages, agree_on, needs, models, devices)
+    return Advisory(
+        name.lower(),
+        reason,
+        source,
+        fix,
+        bad,
+        packages,
+        agree_on,
+        needs,
+        models,
+        devices,
+        requires,
+        model_types,
+        quantizations,
+    )
 
 
 def _ranges(node: Node, key: str, path: Path) -> dict[str, str]:
@@ -108,7 +144,7 @@ def _ranges(node: Node, key: str, path: Path) -> dict[str, str]:
     for package, child in mapping_of(node, key, path).items():
         text = text_of(child, f"the range of {package}", path)
         if parse_version(text):
-            text = f"{'>=' if key == 'needs' else '=='}{text}"
+            text = f"{'==' if key == 'bad' else '>='}{text}"
         if not parse_range(text):
             raise PinwrightError(
                 f"{text} is not a version or a range such as '>=5.4,<5.6'.", path, child.line
@@ -117,7 +153,7 @@ def _ranges(node: Node, key: str, path: Path) -> dict[str, str]:
     return ranges
 
 
-def _waiver(node: Node, entries: Mapping[str, Advisory], path: Path) -> Waiver:
+def _waiver(node: Node, entries: Mapping[str, Advisory], path: Path) -> AdvisoryWaiver:
     fields = record_of(node, "a waiver", path, ("advisory", "reason"), ("expires", "variants"))
     name = text_of(fields["advisory"], "advisory", path).lower()
     if name not in entries:
@@ -131,4 +167,6 @@ def _waiver(node: Node, entries: Mapping[str, Advisory], path: Path) -> Waiver:
             "expires must be a date written as YYYY-MM-DD.", path, fields["expires"].line
         ) from error
     reason = text_of(fields["reason"], "reason", path)
-    return Waiver(name, reason, expires, texts_of(fields.get("variants"), "variants", path), node.line)
+    return AdvisoryWaiver(
+        name, reason, expires, texts_of(fields.get("variants"), "variants", path), node.line
+    )

@@ -1,6 +1,7 @@
 """Applies advisories to a set of package versions."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 
 from packaging.specifiers import SpecifierSet
@@ -9,6 +10,7 @@ from pinwright.advisories.file import ADVISORIES_FILE, Advisories, Advisory
 from pinwright.common.errors import PinwrightError, did_you_mean
 from pinwright.common.findings import Finding, Severity
 from pinwright.common.requirements import meets
+from pinwright.common.rules import Rule
 from pinwright.common.versions import parse_version
 from pinwright.common.yamlsource import text_of
 from pinwright.context import Variant
@@ -16,6 +18,21 @@ from pinwright.context.claims import claimed_models
 from pinwright.context.selectors import matching
 
 Versions = Mapping[str, str]
+
+
+ADVISORY = Rule(
+    "advisory",
+    Severity.ERROR,
+    "A version, or a mix of versions, is one that advisories.yaml records as bad. It is a warning where "
+    "only a range allows it or the advisory is for other models or devices, and a note where it is waived.",
+    "Follow the advisory's fix, or waive it with a reason.",
+)
+PIN_DROPPABLE = Rule(
+    "pin-droppable",
+    Severity.WARNING,
+    "A pin under `held_for` exists only to avoid an advisory that no longer applies.",
+    "Drop it with `pinwright bump COMPONENT --unset`.",
+)
 
 
 def advisory_findings(
@@ -32,7 +49,7 @@ def advisory_findings(
                 finding = _finding(advisory, Severity.WARNING, name, f"{name}{open_range} allows {bad}")
         if finding:
             place = pins[finding.package].definition.place if finding.package in pins else (None, None)
-            finding = Finding(finding.rule, finding.severity, finding.package, finding.message, *place)
+            finding = replace(finding, file=place[0], line=place[1])
             yield _after_waivers(finding, advisory, advisories, variant, today)
 
 
@@ -52,7 +69,7 @@ def judge(
     return _finding(advisory, Severity.ERROR if applies else Severity.WARNING, culprits[-1], what)
 
 
-def needless_holds(
+def droppable_pins(
     variant: Variant,
     advisories: Advisories,
     versions: Versions,
@@ -73,9 +90,7 @@ def needless_holds(
             if why := _why_needless(advisories.entries[name], held, versions, vendor, declared):
                 message = f"{component} is pinned to {pin.text} only because of {name}, and {why}."
                 remedy = f" Drop it with `pinwright bump {component} --unset`."
-                yield Finding(
-                    "pin-droppable", Severity.WARNING, component, message + remedy, *pin.definition.place
-                )
+                yield PIN_DROPPABLE.finding(message + remedy, component, *pin.definition.place)
 
 
 def _why_needless(
@@ -117,7 +132,7 @@ def _release_line(text: str, agree_on: str) -> object:
 
 def _finding(advisory: Advisory, severity: Severity, package: str, what: str) -> Finding:
     message = f"{what} ({advisory.id}). {advisory.reason} {advisory.fix} See {advisory.source}"
-    return Finding("advisory", severity, package, message)
+    return ADVISORY.finding(message, package, severity=severity)
 
 
 def _after_waivers(
@@ -136,6 +151,10 @@ def _after_waivers(
         severity, status = finding.severity, f"The waiver expired on {waiver.expires}."
     else:
         severity, status = Severity.NOTE, f"Waived: {waiver.reason.rstrip('.')}."
-    return Finding(
-        finding.rule, severity, finding.package, f"{status} {finding.message}", ADVISORIES_FILE, waiver.line
+    return replace(
+        finding,
+        severity=severity,
+        message=f"{status} {finding.message}",
+        file=ADVISORIES_FILE,
+        line=waiver.line,
     )

@@ -7,18 +7,14 @@ import importlib
 import os
 import pkgutil
 import signal
-import sys
-import threading
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from pinwright.cli import commands
-from pinwright.cli.console import Console
+from pinwright.cli.process import as_command, discard_output
 from pinwright.common.errors import PinwrightError
-from pinwright.common.progress import listening
 
 
 class _Commands(click.Group):
@@ -38,9 +34,8 @@ class _Commands(click.Group):
             click.echo("Interrupted.", err=True)
             ctx.exit(128 + signal.SIGINT)
         except (PinwrightError, OSError) as error:
-            if isinstance(error, OSError) and error.errno == errno.EPIPE:
-                # The reader left, as `head` does. Python would fail again on its final flush.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard_output()
+            if isinstance(error, OSError) and error.errno == errno.EPIPE:  # the reader left, as `head` does
                 ctx.exit(128 + signal.SIGPIPE)
             click.echo(f"error: {error}", err=True)
             ctx.exit(2)
@@ -69,14 +64,6 @@ def main(ctx: click.Context, root: Path | None) -> None:
     Example:
       pinwright pins 'vllm-runtime-*'
     """
-    ctx.with_resource(listening(Console()))
+    ctx.with_resource(as_command())
     if os.environ.get("NO_COLOR"):
         ctx.color = False
-    # A cancelled CI job or a closed terminal unwinds as Ctrl-C does, which stops engines and removes drafts.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if (
-            threading.current_thread() is threading.main_thread()
-            and signal.getsignal(number) is signal.SIG_DFL
-        ):
-            signal.signal(number, signal.default_int_handler)
-            ctx.call_on_close(partial(signal.signal, number, signal.SIG_DFL))

@@ -40,8 +40,7 @@ class Package:
     evidence: str | None = None  # how a native library's version was established
     source_ref: str | None = None  # from the record that a source build left
     source_commit: str | None = None
-    # What vllm and transformers know: architectures, transformers_backend, reasoning_parsers,
-    # tool_parsers, model_types. A key that could not be read is absent.
+    # What an engine or transformers knows, by topic: see extractors/model_support.py.
     knows: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
     lacks_record: bool = False  # an installed Python distribution whose files cannot be checked for clashes
     editable: bool = False

@@ -7,6 +7,7 @@ from pinwright.common.errors import did_you_mean
 from pinwright.common.findings import Finding, Severity
 from pinwright.context import Context, Variant
 from pinwright.context.pins import version_in_tag
+from pinwright.lint import rules
 
 _FIXED_REF = re.compile(r"[0-9a-f]{40}|[\w-]*\d+(\.\d+)+(-?[a-z]+\d+)?")
 
@@ -16,7 +17,7 @@ def unread_keys(context: Context, read: Collection[str]) -> Iterator[Finding]:
     for key, place in sorted(places, key=lambda entry: entry[1][1] or 0):
         if key not in read:
             hint = did_you_mean(key, read) or " Remove it, or use it in a template."
-            yield Finding("unused-key", Severity.WARNING, None, f"nothing reads {key}.{hint}", *place)
+            yield rules.UNUSED_KEY.finding(f"nothing reads {key}.{hint}", None, *place)
 
 
 def pin_findings(variant: Variant) -> Iterator[Finding]:
@@ -26,14 +27,14 @@ def pin_findings(variant: Variant) -> Iterator[Finding]:
                 f"{name} is pinned to {pin.text}, which is no release. A branch moves between builds, "
                 "and `verify` cannot check it. Pin a tag."
             )
-            yield Finding("moving-ref", Severity.WARNING, name, message, *pin.definition.place)
+            yield rules.MOVING_REF.finding(message, name, *pin.definition.place, severity=Severity.WARNING)
     # Source builds that are not components, such as libfabric, have a *_ref beside a *_repo.
     keys = {component.key for component in variant.components.values()}
     for key, found in variant.definitions.items():
         is_ref = key.endswith("_ref") and key not in keys and f"{key[:-4]}_repo" in variant.definitions
         if is_ref and isinstance(ref := found.value, str) and not _FIXED_REF.fullmatch(ref):
             message = f"{key} is {ref}, a branch that moves between builds. Pin a tag or a commit."
-            yield Finding("moving-ref", Severity.WARNING, None, message, *found.place)
+            yield rules.MOVING_REF.finding(message, None, *found.place, severity=Severity.WARNING)
 
 
 def tag_findings(variant: Variant) -> Iterator[Finding]:
@@ -42,10 +43,10 @@ def tag_findings(variant: Variant) -> Iterator[Finding]:
         pin, place = variant.pins[variant.framework], variant.definitions[key].place
         if not (version := version_in_tag(tag)):
             message = f"{key} {tag} names no version, so only `verify` can hold it against {pin.text}."
-            yield Finding("image-tag", Severity.NOTE, variant.framework, message, *place)
+            yield rules.IMAGE_TAG.finding(message, variant.framework, *place, severity=Severity.NOTE)
         elif pin.specifier and not pin.is_met_by(version):
             message = (
                 f"{key} is {tag}, but {variant.framework} is pinned to {pin.text} ({pin.definition.origin}). "
                 f"`pinwright bump {variant.framework}` moves both."
             )
-            yield Finding("image-tag", Severity.ERROR, variant.framework, message, *place)
+            yield rules.IMAGE_TAG.finding(message, variant.framework, *place)

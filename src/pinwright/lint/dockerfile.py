@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 
 from pinwright.common.errors import did_you_mean
-from pinwright.common.findings import Finding, Severity
+from pinwright.common.findings import Finding
+from pinwright.lint import rules
 from pinwright.render.dockerfile import Dockerfile, Instruction, Stage, expand
 
 _PLATFORM_ARGUMENTS = {
@@ -16,13 +17,13 @@ _UNEXPANDED = ("CMD", "ENTRYPOINT", "HEALTHCHECK", "ONBUILD", "SHELL")
 
 def dockerfile_findings(dockerfile: Dockerfile, has_files: Callable[[str], bool]) -> Iterator[Finding]:
     if not dockerfile.stages:
-        yield Finding("unknown-stage", Severity.ERROR, None, "the Dockerfile has no FROM.")
+        yield rules.UNKNOWN_STAGE.finding("the Dockerfile has no FROM.")
     yield from _arguments(dockerfile)
     yield from _references(dockerfile)
     for source, instruction in dockerfile.sources:
         if "$" not in source and not has_files(source):
             message = f"{instruction.keyword} takes {source}, which is not in the project."
-            yield Finding("missing-file", Severity.ERROR, None, message)
+            yield rules.MISSING_FILE.finding(message)
 
 
 def _arguments(dockerfile: Dockerfile) -> Iterator[Finding]:
@@ -32,7 +33,7 @@ def _arguments(dockerfile: Dockerfile) -> Iterator[Finding]:
         for name in sorted(stage.start.variables - dockerfile.arguments.keys() - _PLATFORM_ARGUMENTS):
             if f"${{{name}:-" not in stage.start.body:
                 message = f"`FROM {stage.base}` uses {name}. Declare `ARG {name}` above the first FROM."
-                yield Finding("undeclared-arg", Severity.ERROR, None, message)
+                yield rules.UNDECLARED_ARG.finding(message)
         # A stage built FROM another keeps its ARGs and ENVs.
         visible = inherited[stage.name] = set(inherited.get(stage.base.lower(), ()))
         for instruction in stage.instructions:
@@ -40,9 +41,7 @@ def _arguments(dockerfile: Dockerfile) -> Iterator[Finding]:
                 for name in sorted((instruction.variables & arguments) - visible):
                     if instruction.keyword not in _UNEXPANDED and not _sets_itself(instruction, name):
                         message = f"the stage {stage.name or index} uses {name}, which is empty there."
-                        yield Finding(
-                            "undeclared-arg", Severity.ERROR, None, f"{message} Add `ARG {name}` to it."
-                        )
+                        yield rules.UNDECLARED_ARG.finding(f"{message} Add `ARG {name}` to it.")
             if instruction.keyword in ("ARG", "ENV"):
                 visible.update(instruction.assignments)
 
@@ -78,4 +77,4 @@ def _reference(
         message = (
             f"`{use} {written}` in {stage.name or 'a stage'} names no earlier stage, and no image with a tag."
         )
-        yield Finding("unknown-stage", Severity.ERROR, None, message + hint)
+        yield rules.UNKNOWN_STAGE.finding(message + hint)

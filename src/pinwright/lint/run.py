@@ -6,23 +6,23 @@ from functools import cache
 from pinwright.advisories.apply import load_advisories, pin_advisories
 from pinwright.advisories.file import ADVISORIES_FILE
 from pinwright.common.errors import PinwrightError
-from pinwright.common.findings import Finding, Severity, by_variant
+from pinwright.common.findings import Finding, by_variant
 from pinwright.compliance.offline import baseline_findings
 from pinwright.context import CONTEXT_FILE, Variant
 from pinwright.context.selectors import matching
 from pinwright.context.smoke import smoke_checks
+from pinwright.lint import rules
 from pinwright.lint.context import pin_findings, tag_findings, unread_keys
 from pinwright.lint.dockerfile import dockerfile_findings
-from pinwright.lint.serving import serving_findings
-from pinwright.lock.locking import lock_findings
+from pinwright.lint.serving import serving_layer_findings
+from pinwright.lock.freshness import lock_findings
 from pinwright.project import Project
-from pinwright.project.wheels import serving_wheels
 from pinwright.render.dockerfile import parse_dockerfile
 
 
 def check_project(project: Project) -> list[Finding]:
     context = project.context
-    findings = [Finding("skipped", Severity.NOTE, None, note, CONTEXT_FILE) for note in context.notes]
+    findings = [rules.SKIPPED.finding(note, None, CONTEXT_FILE) for note in context.notes]
     findings += by_variant(
         (variant.id, finding)
         for variant in context.variants
@@ -35,7 +35,7 @@ def check_project(project: Project) -> list[Finding]:
         message = (
             "there is no templates/Dockerfile.j2, so the rules on Dockerfiles and unused keys were skipped."
         )
-        findings.append(Finding("skipped", Severity.NOTE, None, message))
+        findings.append(rules.SKIPPED.finding(message))
     if project.has_templates or project.locks:
         findings += lock_findings(project, context.variants)
     findings += pin_advisories(project, context.variants)
@@ -43,11 +43,14 @@ def check_project(project: Project) -> list[Finding]:
 
 
 def _inputs(project: Project, variant: Variant) -> Iterator[Finding]:
-    yield from serving_findings(variant, serving_wheels(project.root, variant))
+    yield from serving_layer_findings(project, variant)
     for check in smoke_checks(variant):
-        if check.script and not (project.root / check.script).is_file():
-            message = f"the smoke script {check.script} is not in the project."
-            yield Finding("missing-file", Severity.ERROR, None, message, CONTEXT_FILE, check.line)
+        for path in check.project_files:
+            if not (project.root / path).exists():
+                message = (
+                    f"the smoke {'script' if path == check.script else 'file'} {path} is not in the project."
+                )
+                yield rules.MISSING_FILE.finding(message, None, CONTEXT_FILE, check.line)
 
 
 def _rendered(project: Project, variants: Sequence[Variant]) -> list[Finding]:
@@ -61,7 +64,7 @@ def _rendered(project: Project, variants: Sequence[Variant]) -> list[Finding]:
         except PinwrightError as error:  # one broken lane should not hide the others
             message = error.message.replace(variant.id, "the variant")
             file = str(error.path or "").removeprefix(f"{project.root}/") or None
-            findings.append((variant.id, Finding("render", Severity.ERROR, None, message, file, error.line)))
+            findings.append((variant.id, rules.RENDER.finding(message, None, file, error.line)))
         else:
             findings += ((variant.id, finding) for finding in dockerfile_findings(dockerfile, has_files))
     return by_variant(findings)
@@ -72,4 +75,4 @@ def _idle_waivers(project: Project) -> Iterator[Finding]:
         for selector in waiver.variants:
             if not matching(project.context.variants, selector):
                 message = f"the waiver's selector {selector} matches no variant."
-                yield Finding("unused-waiver", Severity.WARNING, None, message, ADVISORIES_FILE, waiver.line)
+                yield rules.UNUSED_WAIVER.finding(message, None, ADVISORIES_FILE, waiver.line)

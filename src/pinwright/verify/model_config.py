@@ -1,16 +1,17 @@
 """What a model's config.json says about it, from a file, a folder or the Hugging Face hub."""
 
 import json
-import os
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pinwright.common.errors import PinwrightError
 from pinwright.common.files import MIB, read_bytes
+from pinwright.common.hub import HUB_ID, hub_file
 
+_MAX_NESTING = 4
 MAX_CONFIG_BYTES = 16 * MIB
-_HUB_ID = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*")
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,13 @@ class Model:
     architectures: tuple[str, ...]
     model_type: str | None
     remote_code: tuple[str, ...] = ()  # the Auto classes that its own code provides
+    parts: tuple[tuple[str, str], ...] = ()  # nested configurations: the key, such as text_config, and type
+    quantization: str | None = None
 
 
 def load_model(source: str) -> Model:
     path = Path(source)
-    if path.exists() or source.endswith(".json") or not _HUB_ID.fullmatch(source):
+    if path.exists() or source.endswith(".json") or not HUB_ID.fullmatch(source):
         return model_at(path)
     return model_on_hub(source)
 
@@ -35,31 +38,7 @@ def model_at(path: Path, name: str | None = None) -> Model:
 
 
 def model_on_hub(name: str) -> Model:
-    import httpx  # slow to import, and most models come from a file
-
-    endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-    token = os.environ.get("HF_TOKEN", "").strip()
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
-    data = b""
-    try:
-        url = f"{endpoint}/{name}/resolve/main/config.json"
-        with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=30) as response:
-            if response.is_error:
-                raise PinwrightError(
-                    f"the hub answered {response.status_code} for the config.json of {name}. "
-                    "Check the id, set HF_TOKEN for a gated model, or give the file."
-                )
-            for chunk in response.iter_bytes():
-                if len(data := data + chunk) > MAX_CONFIG_BYTES:
-                    raise PinwrightError(
-                        f"its config.json is past the limit of {MAX_CONFIG_BYTES // MIB} MiB.", name
-                    )
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        message = (
-            f"could not ask the hub about {name} ({type(error).__name__}). Give its config.json instead."
-        )
-        raise PinwrightError(message) from error
-    return _parse(data, name, f"{name}/config.json")
+    return _parse(hub_file(name, "config.json", MAX_CONFIG_BYTES), name, f"{name}/config.json")
 
 
 def _parse(data: bytes, name: str, where: str) -> Model:
@@ -69,19 +48,40 @@ def _parse(data: bytes, name: str, where: str) -> Model:
         message = f"is not JSON: {getattr(error, 'msg', 'it cannot be decoded')}."
         raise PinwrightError(message, where, getattr(error, "lineno", None)) from error
     fields = config if isinstance(config, dict) else {}
-    architectures, model_type, code = (
-        fields.get("architectures"),
-        fields.get("model_type"),
-        fields.get("auto_map"),
-    )
-    if (
-        not isinstance(architectures, list)
-        or not architectures
-        or not all(isinstance(a, str) for a in architectures)
-    ):
-        raise PinwrightError(
-            "has no `architectures` list, which is what vLLM chooses a model class by.", where
-        )
+    architectures, model_type = fields.get("architectures") or [], fields.get("model_type")
+    if not isinstance(architectures, list) or not all(isinstance(each, str) for each in architectures):
+        raise PinwrightError("its `architectures` is not a list of names.", where)
     if not isinstance(model_type, str | None):
         raise PinwrightError("its `model_type` is not text.", where)
-    return Model(name, tuple(architectures), model_type, tuple(code) if isinstance(code, dict) else ())
+    if not architectures and not model_type:
+        raise PinwrightError(
+            "has neither `architectures` nor `model_type`, so no engine can tell the model.", where
+        )
+    code = fields.get("auto_map")
+    remote_code = tuple(code) if isinstance(code, dict) else ()
+    return Model(
+        name, tuple(architectures), model_type, remote_code, tuple(_parts(fields)), _quantization(fields)
+    )
+
+
+def _parts(config: dict[str, Any], depth: int = 0) -> Iterator[tuple[str, str]]:
+    for key, nested in config.items():
+        if isinstance(nested, dict) and depth < _MAX_NESTING:
+            if isinstance(kind := nested.get("model_type"), str) and kind:
+                yield key, kind
+            yield from _parts(nested, depth + 1)
+
+
+def _quantization(config: dict[str, Any]) -> str | None:
+    """From where the engines look, in the spelling that they use."""
+    for holder in (config, config.get("text_config")):
+        found = isinstance(holder, dict) and (
+            holder.get("quantization_config") or holder.get("compression_config")
+        )
+        if not isinstance(found, dict):
+            continue
+        if isinstance(method := found.get("quant_method"), str) and method:
+            return method.lower().replace("compressed_tensors", "compressed-tensors")
+        if found.get("load_in_4bit") or found.get("load_in_8bit"):  # from before quant_method
+            return "bitsandbytes"
+    return None

@@ -1,15 +1,67 @@
-"""Holds an image's contents against a variant's pins."""
+"""Compares an image's contents with a variant's pins."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pinwright.common.findings import Finding, Severity, has_errors
+from pinwright.common.rules import Rule
 from pinwright.common.versions import parse_version
 from pinwright.context import Pin, Variant
 from pinwright.inventory.environment import located, python_in_use, versions_of
 from pinwright.inventory.model import Inventory, Package, Presence
 
-NOT_CHECKABLE = "pin-not-checkable"
+PIN_MISSING = Rule(
+    "pin-missing",
+    Severity.ERROR,
+    "The image lacks a pinned component, or has it only where Python does not import it.",
+    "Install it, or drop the pin.",
+)
+PIN_MISMATCH = Rule(
+    "pin-mismatch",
+    Severity.ERROR,
+    "The image has another version than the pin.",
+    "Rebuild the image, or change the pin.",
+)
+PIN_AMBIGUOUS = Rule(
+    "pin-ambiguous",
+    Severity.ERROR,
+    "Two versions of a pinned package share one environment, so their files are mixed.",
+    "Uninstall one before you install the other.",
+)
+PIN_SPLIT = Rule(
+    "pin-split",
+    Severity.ERROR,
+    "The packages of one component are within its range, but at different releases.",
+    "Pin one release.",
+)
+PIN_SOURCE_REF = Rule(
+    "pin-source-ref",
+    Severity.ERROR,
+    "A library was built from another git ref than the pin.",
+    "Rebuild the image, or change the pin.",
+)
+PIN_NOT_CHECKABLE = Rule(
+    "pin-not-checkable",
+    Severity.ERROR,
+    "The pin is a branch, or the image or SBOM does not show the version. For a vendor's image it is a "
+    "warning.",
+    "Pin a release, and verify the image itself.",
+)
+PIN_OTHER_COPY = Rule(
+    "pin-other-copy",
+    Severity.WARNING,
+    "The image also has another version of a pinned native library.",
+    "Remove the copy that you do not use.",
+)
+NOT_CHECKABLE = PIN_NOT_CHECKABLE.id
+
+# Of a library's copies in several wheels, a pin means the one in the wheel that loads it for serving.
+_LOADED_BY = {
+    "native:ucx": "pypi:nixl",
+    "native:nixl": "pypi:nixl",
+    "native:libfabric": "pypi:nixl",
+    "native:nccl": "pypi:nvidia-nccl",
+}
 
 
 @dataclass(frozen=True)
@@ -41,11 +93,11 @@ def _governed(key: str, inventory: Inventory, python: dict[str, list[Package]]) 
         return installed
     wheels = {(package.key, package.environment) for found in python.values() for package in found}
     bundled = [c for c in copies if c.presence is Presence.BUNDLED and (c.owner, c.environment) in wheels]
-    # In the order that NIXL prefers them. A source build with no record is known by its prefix.
+    # A source build comes first; with no record it is known by its prefix.
     return (
         [copy for copy in installed if copy.source_ref]
         or [copy for copy in installed if not copy.owner and (copy.path or "").startswith("/usr/local/")]
-        or [copy for copy in bundled if (copy.owner or "").startswith("pypi:nixl")]
+        or [copy for copy in bundled if key in _LOADED_BY and (copy.owner or "").startswith(_LOADED_BY[key])]
         or bundled
         or installed
     )
@@ -57,7 +109,7 @@ def _findings(pin: Pin, found: Sequence[Package], inventory: Inventory) -> Itera
     records = [package for package in related if package.source_ref]
     if pin.specifier is None and not (pin.is_commit and records):
         yield _finding(
-            NOT_CHECKABLE,
+            PIN_NOT_CHECKABLE,
             pin,
             f"{pin.component.name} is pinned to {pin.text}, which is neither a version nor a range, "
             "so no image can be held against it. Pin a release.",
@@ -78,7 +130,7 @@ def _absent(pin: Pin, related: Sequence[Package], inventory: Inventory) -> Findi
     ecosystems = {key.partition(":")[0] for key in pin.component.packages}
     if inventory.foreign_tool and "native" in ecosystems:
         message = f"{pinned}, but is not checkable: {inventory.foreign_tool}'s SBOM has no native libraries."
-        return _finding(NOT_CHECKABLE, pin, f"{message} Verify the image itself.")
+        return _finding(PIN_NOT_CHECKABLE, pin, f"{message} Verify the image itself.")
     unread = [gap for gap in inventory.gaps if gap.ecosystem in ecosystems]
     message = f"{pinned}, but the image has no {' or '.join(pin.component.packages)} installed."
     for copy in related[:3]:
@@ -90,7 +142,7 @@ def _absent(pin: Pin, related: Sequence[Package], inventory: Inventory) -> Findi
         message += f" {located(copy)} does not count: it is {why}."
     if unread:
         message += f" {unread[0].path} could not be read, and may hold it."
-    return _finding("pin-missing", pin, f"{message} Install it, or drop the pin.")
+    return _finding(PIN_MISSING, pin, f"{message} Install it, or drop the pin.")
 
 
 def _versions(pin: Pin, found: Sequence[Package]) -> Iterator[Finding]:
@@ -102,19 +154,19 @@ def _versions(pin: Pin, found: Sequence[Package]) -> Iterator[Finding]:
         for copy in copies:
             if copy.version is None:
                 message = f"the pin {pin.text} is not checkable: there is {located(copy)}."
-                yield _finding(NOT_CHECKABLE, pin, message)
+                yield _finding(PIN_NOT_CHECKABLE, pin, message)
             elif not pin.is_met_by(_comparable(copy), native=copy.ecosystem == "native"):
                 message = (
                     f"found {located(copy)}, but the pin is {pin.text}. Rebuild the image, or change the pin."
                 )
-                yield _finding("pin-mismatch", pin, message)
+                yield _finding(PIN_MISMATCH, pin, message)
     wheels = [
         copy for copy in found if copy.ecosystem == "pypi" and copy.version and pin.is_met_by(copy.version)
     ]
     releases = {parse_version(str(copy.version).partition("+")[0]) for copy in wheels}
     if len(releases) > 1 and len({copy.key for copy in wheels}) > 1:
         message = f"{' and '.join(map(located, wheels))} are one component, but their versions differ."
-        yield _finding("pin-split", pin, f"{message} Pin one release in place of {pin.text}.")
+        yield _finding(PIN_SPLIT, pin, f"{message} Pin one release in place of {pin.text}.")
 
 
 def _comparable(package: Package) -> str:
@@ -132,12 +184,14 @@ def _several(pin: Pin, copies: Sequence[Package]) -> Finding:
             f"{listed} share one environment, so their files are mixed, whatever the pin {pin.text} says."
         )
         return _finding(
-            "pin-ambiguous", pin, f"{message} Uninstall before you copy or install another version."
+            PIN_AMBIGUOUS, pin, f"{message} Uninstall before you copy or install another version."
         )
     message = (
         f"the pin {pin.text} is not checkable: there are {listed}, and nothing says which one Python imports."
     )
-    return _finding(NOT_CHECKABLE, pin, f"{message} Verify the image itself, with its environment on PATH.")
+    return _finding(
+        PIN_NOT_CHECKABLE, pin, f"{message} Verify the image itself, with its environment on PATH."
+    )
 
 
 def _record(pin: Pin, built: Package) -> Iterator[Finding]:
@@ -148,7 +202,7 @@ def _record(pin: Pin, built: Package) -> Iterator[Finding]:
         matches = ref == pin.text or pin.is_met_by(ref)
     if not matches:
         message = f"{built.name} at {built.path} was built from {ref} ({built.source_commit}), but the pin is"
-        yield _finding("pin-source-ref", pin, f"{message} {pin.text}. Rebuild the image, or change the pin.")
+        yield _finding(PIN_SOURCE_REF, pin, f"{message} {pin.text}. Rebuild the image, or change the pin.")
 
 
 def _other_copies(pin: Pin, found: Sequence[Package], related: Sequence[Package]) -> Iterator[Finding]:
@@ -157,13 +211,12 @@ def _other_copies(pin: Pin, found: Sequence[Package], related: Sequence[Package]
         unused = copy not in found and copy.presence is not Presence.CACHED
         if is_library and unused and copy.version not in versions_of(found):
             yield _finding(
-                "pin-other-copy",
+                PIN_OTHER_COPY,
                 pin,
                 f"the image also holds {located(copy)}. The pin {pin.text} governs {found[0].path}; "
                 "two copies in one process can hang or crash it. Remove the one that you do not use.",
-                Severity.WARNING,
             )
 
 
-def _finding(rule: str, pin: Pin, message: str, severity: Severity = Severity.ERROR) -> Finding:
-    return Finding(rule, severity, pin.component.name, message, *pin.definition.place)
+def _finding(rule: Rule, pin: Pin, message: str) -> Finding:
+    return rule.finding(message, pin.component.name, *pin.definition.place)

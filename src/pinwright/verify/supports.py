@@ -7,14 +7,14 @@ from pinwright.inventory.environment import python_versions
 from pinwright.project import Project
 from pinwright.scan.load import load_inventory
 from pinwright.verify.model_config import load_model
-from pinwright.verify.model_support import Verdict, model_support
+from pinwright.verify.model_support import ModelSupport, model_support
 
 
-def supports(project: Project | None, image: str, platform: str | None, claim: Claim) -> Verdict:
+def supports(project: Project | None, image: str, platform: str | None, claim: Claim) -> ModelSupport:
     """`claim.name` is a config.json, a model's folder or a Hugging Face id."""
     model, advisories = load_model(claim.name), load_advisories(project)
     inventory = load_inventory(image, platform)
-    verdict, versions = model_support(model, claim, inventory), python_versions(inventory)
+    verdict, versions = model_support(model, claim, inventory, advisories), python_versions(inventory)
     concerning = (each for each in advisories.entries.values() if each.concerns_model(model.name))
     known_faults = (judge(advisory, versions, [model.name], not advisory.devices) for advisory in concerning)
-    return Verdict(verdict.support, (*verdict.findings, *filter(None, known_faults)))
+    return ModelSupport(verdict.support, (*verdict.findings, *filter(None, known_faults)))

@@ -1,12 +1,26 @@
-"""Holds a vendor's image against the pins of a variant that extends it."""
+"""Compares a vendor's image with the pins of a variant that extends it."""
 
 from collections.abc import Iterator
 
 from pinwright.common.findings import Finding, Severity
+from pinwright.common.rules import Rule
 from pinwright.context import Variant
 from pinwright.context.plan import install_plan
 from pinwright.inventory.model import Inventory
-from pinwright.verify.pins import NOT_CHECKABLE, PinResult, match_pins
+from pinwright.verify.pins import PIN_NOT_CHECKABLE, PinResult, match_pins
+
+VENDOR_PIN = Rule(
+    "vendor-pin",
+    Severity.ERROR,
+    "The vendor's image must ship a pinned component, and has another version or none.",
+    "Change the pin, or the image's tag.",
+)
+TEMPLATE_INSTALLS = Rule(
+    "template-installs",
+    Severity.NOTE,
+    "The vendor's image differs from a pin that the build installs or compiles itself.",
+    "Nothing.",
+)
 
 
 def vendor_findings(variant: Variant, from_image: Inventory) -> Iterator[Finding]:
@@ -21,13 +35,13 @@ def vendor_findings(variant: Variant, from_image: Inventory) -> Iterator[Finding
         has = f"{variant.from_image} has {_found(result)}, and the pin is {result.pin.text}."
         if name not in plan.vendor_ships:
             step = "builds it from source" if name in plan.source_builds else "installs it"
-            yield _finding(variant, result, "template-installs", Severity.NOTE, f"{has} The template {step}.")
-        elif all(finding.rule == NOT_CHECKABLE for finding in result.findings):
+            yield _finding(variant, result, TEMPLATE_INSTALLS, Severity.NOTE, f"{has} The template {step}.")
+        elif all(PIN_NOT_CHECKABLE.gave(finding) for finding in result.findings):
             message = f"{has} That is not checkable here; `pinwright verify` holds the built image."
-            yield _finding(variant, result, NOT_CHECKABLE, Severity.WARNING, message)
+            yield _finding(variant, result, PIN_NOT_CHECKABLE, Severity.WARNING, message)
         else:
             remedy = "The vendor must ship it: change the pin or the image's tag."
-            yield _finding(variant, result, "vendor-pin", Severity.ERROR, f"{has} {remedy}")
+            yield _finding(variant, result, VENDOR_PIN, Severity.ERROR, f"{has} {remedy}")
 
 
 def _found(result: PinResult) -> str:
@@ -35,6 +49,8 @@ def _found(result: PinResult) -> str:
     return ", ".join(found) or f"no {result.pin.component.name}"
 
 
-def _finding(variant: Variant, result: PinResult, rule: str, severity: Severity, message: str) -> Finding:
+def _finding(variant: Variant, result: PinResult, rule: Rule, severity: Severity, message: str) -> Finding:
     pin = result.pin
-    return Finding(rule, severity, pin.component.name, message, *pin.definition.place, (variant.id,))
+    return rule.finding(
+        message, pin.component.name, *pin.definition.place, variants=(variant.id,), severity=severity
+    )

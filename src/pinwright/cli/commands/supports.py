@@ -19,7 +19,7 @@ def command(
     tool_parser: str | None,
     output_format: str,
 ) -> None:
-    """Say whether an image's vLLM and transformers know a model.
+    """Say whether an image's vLLM or SGLang, and its transformers, know a model.
 
     MODEL is a config.json, a model's folder or a Hugging Face id. Nothing in the image is run.
 

@@ -6,13 +6,59 @@ from fnmatch import fnmatchcase
 
 from pinwright.common.findings import Finding, Severity, some_of
 from pinwright.common.requirements import Declared, declared_by, marker_environment, meets
+from pinwright.common.rules import Rule
 from pinwright.context import Variant
 from pinwright.context.plan import InstallPlan, Overlap, install_plan
 from pinwright.inventory.environment import located, python_in_use, versions_of
 from pinwright.inventory.model import FileClash, Inventory, Package
+from pinwright.verify.blame import by_blame
 from pinwright.verify.subject import Subject
 
-_VENDORS = " The vendor's image already had this."
+DUPLICATE_PACKAGE = Rule(
+    "duplicate-package",
+    Severity.ERROR,
+    "Two versions of a package share one environment. The vendor's own is a warning.",
+    "Uninstall one.",
+)
+REQUIREMENT_MISSING = Rule(
+    "requirement-missing",
+    Severity.ERROR,
+    "A package declares a requirement that is not installed. The vendor's own is a warning, and a waived "
+    "one a note.",
+    "Install it, or list it under `omit` with a reason.",
+)
+REQUIREMENT_CONFLICT = Rule(
+    "requirement-conflict",
+    Severity.ERROR,
+    "A package declares a range that the installed version is outside of. The vendor's own is a warning, "
+    "and a waived one a note.",
+    "Change the pins, or list it under `override` with a reason.",
+)
+REQUIREMENT_UNREADABLE = Rule(
+    "requirement-unreadable",
+    Severity.WARNING,
+    "A declared requirement cannot be parsed, so it was not checked.",
+    "Check it by hand, and report it to the package's makers.",
+)
+REQUIREMENTS_NOT_CHECKABLE = Rule(
+    "requirements-not-checkable",
+    Severity.NOTE,
+    "The SBOM lists no requirements, or the Python version is not known.",
+    "Verify the image itself.",
+)
+FILE_CLASH = Rule(
+    "file-clash",
+    Severity.ERROR,
+    "Two packages record different contents for one file. The vendor's own is a warning, and a waived one "
+    "a note.",
+    "`omit` one of them, or list the pair under `overlaps` with a reason.",
+)
+RECORD_ABSENT = Rule(
+    "record-absent",
+    Severity.NOTE,
+    "A package has no RECORD, so its files were not checked.",
+    "Nothing; system packages often have none.",
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +84,7 @@ def consistency_findings(
     findings += (_clash(variant, image, clash) for clash in inventory.clashes if clash.environment in in_use)
     if unrecorded := [name for name, copies in image.installed.items() if copies[0].lacks_record]:
         message = f"{some_of(unrecorded)} had no RECORD, so their files were not checked for clashes."
-        findings.append(Finding("record-absent", Severity.NOTE, None, message))
+        findings.append(RECORD_ABSENT.finding(message))
     return findings
 
 
@@ -48,7 +94,7 @@ def _duplicates(variant: Variant, image: _Image) -> Iterator[Finding]:
         if name not in variant.python_pins and one_folder and len(versions_of(copies)) > 1:
             message = f"{' and '.join(map(located, copies))} share one environment. Uninstall one."
             vendors = name in image.vendor and len({copy.layer for copy in copies}) == 1
-            yield _by_blame("duplicate-package", name, message, vendors)
+            yield by_blame(DUPLICATE_PACKAGE, name, message, vendors)
 
 
 def _requirements(image: _Image, markers: dict[str, str] | None) -> Iterator[Finding]:
@@ -60,7 +106,7 @@ def _requirements(image: _Image, markers: dict[str, str] | None) -> Iterator[Fin
         declared, invalid = declared_by(package.requires, markers, image.plan.extras.get(name, ()))
         for text in invalid:
             message = f"{name} {package.version} declares {text!r}, which cannot be read and was not checked."
-            yield Finding("requirement-unreadable", Severity.WARNING, name, message)
+            yield REQUIREMENT_UNREADABLE.finding(message, name)
         for needed in declared:
             found = versions_of(image.installed.get(needed.name, ()))
             if not any(meets(version, needed.specifier) for version in found):
@@ -68,24 +114,26 @@ def _requirements(image: _Image, markers: dict[str, str] | None) -> Iterator[Fin
     if unread:
         why = "the SBOM does not list them" if markers else "the image's Python version is not known"
         message = f"the requirements of {some_of(unread)} are not checkable: {why}. Verify the image itself."
-        yield Finding("requirements-not-checkable", Severity.NOTE, None, message)
+        yield REQUIREMENTS_NOT_CHECKABLE.finding(message)
 
 
 def _unmet(image: _Image, name: str, package: Package, needed: Declared, found: Sequence[str]) -> Finding:
-    rule = "requirement-conflict" if found else "requirement-missing"
+    rule = REQUIREMENT_CONFLICT if found else REQUIREMENT_MISSING
     asker = f"{name}[{needed.extra}]" if needed.extra else name
     state = f"{' and '.join(found)} is installed" if found else "it is not installed"
     message = f"{asker} {package.version} requires {needed.name}{needed.specifier}, but {state}."
     for waiver in image.plan.override if found else image.plan.omit:
         if waiver.name == needed.name and all(meets(version, waiver.specifier) for version in found):
-            return Finding(rule, Severity.NOTE, name, f"{message} {waiver.origin} says why: {waiver.reason}")
+            return rule.finding(
+                f"{message} {waiver.origin} says why: {waiver.reason}", name, severity=Severity.NOTE
+            )
     before = image.vendor.get(needed.name)
     was_unmet = not (before and before.version and meets(before.version, needed.specifier))
     vendors = image.is_vendors(name) and was_unmet and not needed.extra
     if not vendors:
         key = "override" if found else "omit"
         message += f" Change the pins, or list {needed.name} under `{key}` with a reason."
-    return _by_blame(rule, name, message, vendors)
+    return by_blame(rule, name, message, vendors)
 
 
 def _clash(variant: Variant, image: _Image, clash: FileClash) -> Finding:
@@ -102,16 +150,10 @@ def _clash(variant: Variant, image: _Image, clash: FileClash) -> Finding:
         "so the one installed last wins."
     )
     if not unexplained:
-        return Finding("file-clash", Severity.NOTE, first, f"{message} {allowed[0].reason}")
+        return FILE_CLASH.finding(f"{message} {allowed[0].reason}", first, severity=Severity.NOTE)
     vendors = all(map(image.is_vendors, pair))
     remedy = "" if vendors else " `omit` one, or list the pair under `overlaps` with a reason."
-    return _by_blame("file-clash", first, message + remedy, vendors)
-
-
-def _by_blame(rule: str, package: str, message: str, vendors: bool) -> Finding:
-    if vendors:
-        return Finding(rule, Severity.WARNING, package, message + _VENDORS)
-    return Finding(rule, Severity.ERROR, package, message)
+    return by_blame(FILE_CLASH, first, message + remedy, vendors)
 
 
 POSITION = 5

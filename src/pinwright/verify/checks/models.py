@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from pinwright.advisories.apply import load_advisories
 from pinwright.common.errors import PinwrightError
-from pinwright.common.findings import Finding, Severity
+from pinwright.common.findings import Finding
 from pinwright.context import CONTEXT_FILE
 from pinwright.context.claims import Claim, claimed_models
 from pinwright.project import Project
 from pinwright.verify.model_config import Model, model_at, model_on_hub
-from pinwright.verify.model_support import model_support
+from pinwright.verify.model_support import MODEL_UNKNOWN, model_support
 from pinwright.verify.subject import Subject
 
 POSITION = 8
@@ -19,11 +20,11 @@ def check(subject: Subject) -> Iterator[Finding]:
     project, variant, inventory = subject.project, subject.variant, subject.inventory
     for claim in claimed_models(variant):
         try:
-            findings = model_support(_model(project, claim), claim, inventory).findings
+            findings = model_support(
+                _model(project, claim), claim, inventory, load_advisories(project), variant.framework
+            ).findings
         except PinwrightError as error:
-            findings = (
-                Finding("model-unknown", Severity.ERROR, None, f"{claim.name} is not checkable: {error}"),
-            )
+            findings = (MODEL_UNKNOWN.finding(f"{claim.name} is not checkable: {error}"),)
         yield from (replace(finding, file=CONTEXT_FILE, line=claim.line) for finding in findings)
 
 
