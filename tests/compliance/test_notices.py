@@ -13,6 +13,7 @@ from pinwright.compliance.legal_update import updated_legal_files
 from pinwright.project import Project
 from pinwright.scan.load import scan_image
 
+OWN_WORDS = "Its own words." * 80
 HISTORY = [{"created_by": "ADD"}, {"created_by": "LABEL io.pinwright.base=true", "empty_layer": True}]
 
 
@@ -47,14 +48,18 @@ def test_a_standard_text_stands_in_only_where_the_package_has_none(notices_of):
     notices = notices_of(
         dist_info("bare", "1", license="MIT OR Apache-2.0 WITH LLVM-exception")
         | dist_info("other", "1")
-        | with_text("own", "1", "Its own words.")
+        | with_text("own", "1", OWN_WORDS)
+        | with_text("brief", "1", "It is under the Zlib licence.", "Zlib")
+        | dist_info("vague", "1", license="BSD")
         | with_text("thanks", "1", "Ann", "ISC", "AUTHORS")
         | dist_info("odd", "1", license="LicenseRef-Odd")
     )
     for phrase in ("Permission is hereby granted", "TERMS AND CONDITIONS FOR USE", "LLVM Exceptions"):
         assert phrase in texts_of("bare", notices)
         assert notices.count(phrase) == 1
-    assert texts_of("own", notices).strip() == "Its own words."
+    assert texts_of("own", notices).strip() == OWN_WORDS
+    assert "Altered source versions" in texts_of("brief", notices)
+    assert texts_of("vague", notices).count("Redistribution and use") == notices.count("which edition") == 2
     assert "with or without fee" in texts_of("thanks", notices)
     assert (
         notices.partition("No licence text was found")[2].split("\n\n")[1] == "pypi:odd 1: LicenseRef-Odd\n"

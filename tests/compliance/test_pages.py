@@ -1,9 +1,14 @@
+import json
+import re
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.images import dist_info, write_layout
+from support.osv import advisory, write_database
 from support.projects import write_project
 from support.vendors import BASE, CONTEXT, POLICY, XPU, serving
 
+GREEN = "rgb(24, 122, 71)"
 MARKUP = '</script><img src=x onerror="document.title=1">'
 
 
@@ -16,7 +21,7 @@ def browser(program):
 
 @pytest.fixture
 def show(browser):
-    """Opens a page, and afterwards holds that it asked for no other file and raised no error."""
+    """Opens a page, and afterwards checks that it asked for no other file and raised no error."""
     page, requests, errors = browser.new_page(), [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: errors.append(error))
@@ -89,6 +94,47 @@ def test_an_images_text_stays_text_and_the_page_fits_a_phone(report):
     expect(report.locator("img")).to_have_count(0)
     report.set_viewport_size({"width": 390, "height": 800})
     assert report.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_pass_is_green_only_where_nothing_is_unknown(pinwright, tmp_path, show, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    known = dist_info("known", "1")
+    for name, layer in (("whole", known), ("partial", known | dist_info("bare", "1", license=None))):
+        pinwright("audit", write_layout(tmp_path / name, [layer]), "--html", f"{name}.html")
+    page = show(tmp_path / "whole.html")
+    expect(page.locator("#verdict strong")).to_have_text("Passed")
+    expect(page.locator("#verdict strong")).to_have_css("color", GREEN)
+    expect(page.locator(".tile b")).to_have_text([*["Not checked"] * 3, "0 Bytes"])
+    expect(page.get_by_role("heading", level=1)).to_have_text("whole")
+    page.set_content((tmp_path / "partial.html").read_text())
+    expect(page.locator("#verdict strong")).to_have_text("Passed, with unknowns")
+    expect(page.locator("#verdict strong")).not_to_have_css("color", GREEN)
+    expect(page.locator("#verdict")).to_contain_text("Not known: the licences of 1 of 2 packages.")
+
+
+def test_vulnerabilities_and_dead_weight_stand_under_the_images_name(pinwright, tmp_path, show, program):
+    program("osv-scanner")
+    database = write_database(tmp_path / "osv", [advisory("TEST-1", "old", fixed="2.0", summary=MARKUP)])
+    layers = [
+        dist_info("old", "1.0") | {"opt/big": b"x" * 5000},
+        {"opt/.wh.big": "", "tmp/left": b"x" * 2000},
+    ]
+    image = write_layout(tmp_path / "image", layers, tag="registry.example/serving:1")
+    result = pinwright("audit", image, "--db", database, "--html", tmp_path / "r.html", "--format", "json")
+    assert (result.exit_code, json.loads(result.stdout)["vulnerabilities"][0]["id"]) == (1, "TEST-1")
+    page = show(tmp_path / "r.html")
+    expect(page).to_have_title("Audit of registry.example/serving:1")
+    expect(page.locator("#vulnerabilities tbody td")).to_contain_text(["high", "old", "1.0", "2.0"])
+    expect(page.locator("#vulnerabilities")).to_contain_text(MARKUP)
+    expect(page.get_by_role("link", name="TEST-1")).to_have_attribute("href", re.compile("/TEST-1$"))
+    expect(page.locator("#weight .bar")).to_have_text(
+        [re.compile(r"Layer 1\s+5.0 kB"), re.compile(r"/tmp\s+2.0 kB")]
+    )
+    expect(page.locator("#verdict strong")).to_have_text("Failed")
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.get_by_role("link", name="Dead weight").click()
+    expect(page.locator("#weight")).to_be_in_viewport()
 
 
 def test_the_pins_grid_marks_overrides(pinwright, tmp_path, show):

@@ -32,13 +32,14 @@ def summary_lines(audit: Audit) -> list[str]:
 
 def unknown_share(audit: Audit) -> str | None:
     """How much of the verdict rests on nothing, in words."""
-    counts, total = outcome_counts(audit), len(audit.verdicts)
+    counts, total, gaps = outcome_counts(audit), len(audit.verdicts), len(audit.inventory.gaps)
     unknown, unstated = counts[LicenseOutcome.UNKNOWN], counts[LicenseOutcome.UNSTATED]
     parts = [
         *([f"{unknown} of {plural(total, 'package')}"] if unknown else []),
         *([f"{plural(unstated, 'Rust crate')} whose programs state none"] if unstated else []),
+        *([f"what lies in {plural(gaps, 'unread place')}"] if gaps else []),
     ]
-    return f"the licences of {', and of '.join(parts)}" if parts else None
+    return f"the licences of {'; of '.join(parts)}" if parts else None
 
 
 def summary_document(audit: Audit, unused: Sequence[LicenseWaiver]) -> dict[str, object]:

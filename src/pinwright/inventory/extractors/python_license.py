@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from email.message import Message
 
 from pinwright.inventory.licenses import all_of, normalise
@@ -10,6 +10,7 @@ from pinwright.inventory.licenses.evidence import Reading, Statement, weigh
 from pinwright.inventory.licenses.expressions import identifiers
 from pinwright.inventory.licenses.names import COMMONS_CLAUSE, families, from_classifier, is_exact
 from pinwright.inventory.licenses.texts import (
+    NOT_A_LICENSE,
     SHORT_TEXT,
     UNRECOGNISED_TERMS,
     USE_RESTRICTION,
@@ -19,7 +20,6 @@ from pinwright.inventory.licenses.texts import (
     recognise,
 )
 
-_NOT_A_LICENSE = re.compile(r"(?i)(?:notice|authors)[^/]*$")
 # LICENSE.txt and LICENSE-APACHE are a distribution's own. LICENSE.eigen is that of code which it bundles.
 _OWN_LICENSE = re.compile(
     r"(?i)/(?:(?:un)?licen[cs]e|copying|copyright)"
@@ -33,15 +33,13 @@ _TITLE_LENGTH = 200
 def read_license(metadata: Message, texts: Mapping[str, str]) -> Reading:
     """`texts` are the licence files in the distribution's metadata folder, by path."""
     field = metadata.get("License", "").strip()
-    bodies = {_FIELD: field} if "\n" in field else {}
-    bodies |= {path: texts[path] for path in texts if not _NOT_A_LICENSE.search(path)}
-    own = _own_texts(bodies)
+    in_field = {_FIELD: field} if "\n" in field else {}
     statements = _in_metadata(metadata, field)
     if not statements:
-        return Reading(_in_texts(bodies))
+        files = (texts[path] for path in texts if not NOT_A_LICENSE.search(path))
+        return Reading(_in_texts([*in_field.values(), *files]))
+    own = in_field | _own_files(texts)
     statements[0] = statements[0]._replace(license=_made_exact(statements[0].license, own))
-    riders = (posixpath.basename(path) for path, text in bodies.items() if has_commons_clause(text))
-    statements += (Statement(name, COMMONS_CLAUSE) for name in riders)
     return weigh([*statements, *_objections(statements[0].license, own)])
 
 
@@ -58,17 +56,15 @@ def _in_metadata(metadata: Message, field: str) -> list[Statement]:
     return [Statement(source, license) for source, license in ordered if license]
 
 
-def _own_texts(bodies: Mapping[str, str]) -> dict[str, str]:
-    """Without those of bundled code, which lie deeper or are named so."""
-    paths = [path for path in bodies if _OWN_LICENSE.search(path)]
+def _own_files(texts: Mapping[str, str]) -> dict[str, str]:
+    """By name. Those of bundled code lie deeper, or are named after it."""
+    paths = list(filter(_OWN_LICENSE.search, texts))
     depth = min((path.count("/") for path in paths), default=0)
-    own = {posixpath.basename(path): bodies[path] for path in paths if path.count("/") == depth}
-    own |= {_FIELD: bodies[_FIELD]} if _FIELD in bodies else {}
-    return {name: text[:_LONGEST_OWN_TEXT] for name, text in own.items()}
+    return {posixpath.basename(path): texts[path] for path in paths if path.count("/") == depth}
 
 
-def _in_texts(bodies: Mapping[str, str]) -> str | None:
-    found = [recognise(text) for text in bodies.values()]
+def _in_texts(texts: Iterable[str]) -> str | None:
+    found = list(map(recognise, texts))
     if not any(each.terms for each in found) or any(each.is_doubtful for each in found):
         return None
     return all_of(name for each in found for name in each.terms or each.additions or [UNRECOGNISED_TERMS])
@@ -89,7 +85,9 @@ def _objections(stated: str, own: Mapping[str, str]) -> Iterator[Statement]:
     """What the distribution's own licence files say against its metadata."""
     is_standard = any(map(is_exact, identifiers(stated)))
     for name, text in own.items():
-        if is_standard and (words := added_restriction(text)):
+        if has_commons_clause(text):
+            yield Statement(name, COMMONS_CLAUSE)
+        elif is_standard and (words := added_restriction(text[:_LONGEST_OWN_TEXT])):
             yield Statement(f'{name}, with the words "{words}",', USE_RESTRICTION)
         opening = None if _is_titled(text, stated) else opening_license(text)
         # The LGPL is written as an addition to the GPL, so the two texts go together.

@@ -16,6 +16,7 @@ USE_RESTRICTION = "LicenseRef-use-restriction"
 
 MAX_RECOGNISED = 256 * 1024  # characters; recognition takes about a second for a million
 SHORT_TEXT = 3000  # characters; enough for MIT, BSD or a standard notice
+NOT_A_LICENSE = re.compile(r"(?i)(?:notice|authors)[^/]*$")  # of the files that go with one, by path
 _NOTICE_LINE = re.compile(r"(?im)^\W*(?:copyright|\(c\)|©|all rights reserved).*")
 _SPDX_TAG = re.compile(r"\W*SPDX-License-Identifier:(.*)")
 # A long licence opens with a title that names its edition, also where its wording was changed below.
