@@ -14,7 +14,7 @@ VersionOrder = Callable[[str, str], int | None]
 
 
 def _debian_order(first: str, second: str) -> int | None:
-    """rpm orders as dpkg does, but for its further separators."""
+    """Also for versions of no known scheme, whose further separators count as dots."""
     from debian.debian_support import version_compare  # slow to import
 
     if not (first[:1].isdigit() and second[:1].isdigit()):
@@ -37,6 +37,25 @@ def _semantic_order(first: str, second: str) -> int | None:
     return _debian_order(one, other)
 
 
+def _apk_order(first: str, second: str) -> int | None:
+    """univers has this order too, but refuses the `_git` suffix that Alpine and Wolfi use."""
+    one, other = (re.sub(r"_(?=alpha|beta|pre|rc)", "~", text) for text in (first, second))
+    return _debian_order(one, other)
+
+
+def _univers_order(scheme: str) -> VersionOrder:
+    def order(first: str, second: str) -> int | None:
+        from univers import versions  # slow to import
+
+        try:
+            one, other = map(getattr(versions, scheme), (first, second))
+        except ValueError:
+            return None
+        return int(one > other) - int(one < other)
+
+    return order
+
+
 @dataclass(frozen=True)
 class Ecosystem:
     name: str  # the purl type, or `native`
@@ -52,13 +71,13 @@ ECOSYSTEMS = {
         Ecosystem("pypi", ("python",), canonicalize_name, _python_order),
         Ecosystem("native", order=_python_order),
         Ecosystem("deb", ("dpkg",), is_system=True),
-        Ecosystem("rpm", is_system=True),
-        Ecosystem("apk", is_system=True),
+        Ecosystem("rpm", order=_univers_order("RpmVersion"), is_system=True),
+        Ecosystem("apk", order=_apk_order, is_system=True),
         Ecosystem("conda", order=_python_order),
         Ecosystem("golang", ("go",), order=_semantic_order),
         Ecosystem("cargo", ("rust",), order=_semantic_order),
         Ecosystem("npm", order=_semantic_order),
-        Ecosystem("maven"),
+        Ecosystem("maven", ("java",), order=_univers_order("MavenVersion")),
         Ecosystem("github"),
         Ecosystem("generic"),
     )
