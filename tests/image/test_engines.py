@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import httpx
 import pytest
@@ -16,7 +17,7 @@ from support.registry import wait_until_answering
 
 from pinwright.common.errors import PinwrightError
 from pinwright.common.progress import Listener, listening
-from pinwright.image import containerd_store, open_image
+from pinwright.image import daemon_image, open_image
 from pinwright.image.draft import Draft
 from pinwright.image.export import ExportedImage
 from pinwright.image.storage import Storage
@@ -223,13 +224,13 @@ def test_the_containerd_store_hands_over_only_the_new_layer(docker, base, image_
         write_image(image, f"docker-archive:{tmp_path}/image.tar:{name}:{tag}")
         docker("load", "--input", tmp_path / "image.tar")
     assert_is_the_sample(f"docker-daemon:{name}:1")
-    asked, receiving = [], containerd_store.receiving
+    asked, receiving = [], daemon_image.receiving
     monkeypatch.setattr(
-        containerd_store, "receiving", lambda top, blob: asked.append(blob) or receiving(top, blob)
+        daemon_image, "receiving", lambda top, blob: asked.append(blob) or receiving(top, blob)
     )
     monkeypatch.setattr(ExportedImage, "read_layers", None)
     assert [package.name for package in scan_image(f"docker-daemon:{name}:2").packages] == ["a", "b", "c"]
-    assert [blob.digest for blob in asked if blob and "layer" in blob.media_type] == [layer.digest]
+    assert set(asked) & {layer.digest, *base.layer_digests} == {layer.digest}
     assert docker("inspect", "--format={{.RepoTags}}", f"{name}:2").stdout.strip() == f"[{name}:2]"
 
 
@@ -275,3 +276,32 @@ def test_a_docker_context_and_ssh_lead_to_the_daemon(docker, base, image_name, t
         patch.setenv("DOCKER_CONTEXT", "absent")
         with pytest.raises(PinwrightError, match="no context 'absent'"):
             scan_image(name)
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize("docker", ["default"], indirect=True)
+@pytest.mark.parametrize("is_from_a_registry", [True, False])
+def test_the_older_store_keeps_back_a_large_layer_that_a_registry_had(
+    docker, tmp_path, image_name, open_registry, monkeypatch, is_from_a_registry
+):
+    if "containerd" in docker("info", "--format={{.DriverStatus}}").stdout:
+        pytest.skip("the default daemon has the containerd store")
+    name = f"{open_registry.host}/{image_name}"
+    large = {**dist_info("a", "1"), "large": Random(image_name).randbytes(11 << 20)}
+    layout = write_layout(tmp_path / "vendor", [large], labels={image_name: "1"}, compression=None)
+    with open_image(str(layout)) as vendor:
+        write_image(vendor, f"docker-daemon:{name}:1")
+        ours = Draft.on(vendor).with_layer(new_layer(tmp_path, dist_info("c", "3")))
+        write_image(ours, f"docker-archive:{tmp_path}/image.tar:{name}:2")
+    docker("load", "--input", tmp_path / "image.tar")
+    if is_from_a_registry:
+        docker("push", f"{name}:1")
+    scan_image(f"docker-daemon:{name}:1")
+    exports, export = [], ExportedImage.read_layers
+    monkeypatch.setattr(ExportedImage, "read_layers", lambda *given: exports.append(1) or export(*given))
+    assert [package.name for package in scan_image(f"docker-daemon:{name}:2").packages] == ["a", "c"]
+    assert bool(exports) != is_from_a_registry
+    assert (
+        docker("inspect", "--format={{.RepoTags}}{{.RepoDigests}}", f"{name}:2").stdout.strip()
+        == f"[{name}:2][]"
+    )

@@ -15,6 +15,8 @@ from pinwright.image.documents import OCI_CONFIG, Config, Descriptor, collect, r
 from pinwright.image.model import Store
 from pinwright.image.streams import StreamError, verified
 
+_PLACES_KEPT = 3
+
 
 class BlobCache(Store):
     def __init__(self) -> None:
@@ -40,6 +42,16 @@ class BlobCache(Store):
         self.note("configs", image_id, Descriptor.of(config, OCI_CONFIG).document())
         if manifest:
             self.note("manifests", image_id, manifest.decode())
+            for layer in json.loads(manifest).get("layers") or ():
+                self.note_place("images", layer["digest"], image_id)
+
+    def places(self, kind: str, digest: str) -> list[str]:
+        """The images or repositories that a blob was last seen in, the latest first."""
+        return list(map(str, self.recall(kind, digest) or ()))
+
+    def note_place(self, kind: str, digest: str, place: str) -> None:
+        if (known := self.places(kind, digest))[:1] != [place]:
+            self.note(kind, digest, list(dict.fromkeys([place, *known]))[:_PLACES_KEPT])
 
     def manifest_of(self, image_id: str) -> bytes | None:
         known = self.recall("manifests", image_id)

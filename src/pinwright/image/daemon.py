@@ -7,7 +7,7 @@ import docker
 import docker.errors
 
 from pinwright.common.errors import PinwrightError
-from pinwright.image.containerd_store import DaemonImage
+from pinwright.image.daemon_image import DaemonImage
 from pinwright.image.docker_api import docker_client as docker_client
 from pinwright.image.model import Image
 from pinwright.image.platforms import Platform

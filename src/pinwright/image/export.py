@@ -93,7 +93,7 @@ class ExportedImage(Image):
                     if not missing or (named in self.diff_ids and named not in missing):
                         continue
                     with blaming_layer(named if named in self.diff_ids else member.path[1:]):
-                        diff_id, result = _read_layer(content, member.size, consume)
+                        diff_id, result = read_unnamed_layer(content, member.size, consume)
                     if diff_id in missing:
                         missing.remove(diff_id)
                         yield diff_id, result
@@ -118,7 +118,8 @@ class ExportedImage(Image):
                     self._config = config
 
 
-def _read_layer(content: Cursor, size: int, consume: Consumer[Result]) -> tuple[str, Result]:
+def read_unnamed_layer(content: Cursor, size: int, consume: Consumer[Result]) -> tuple[str, Result]:
+    """Also gives its diff_id."""
     hasher = hashlib.sha256()
 
     def hashed() -> Iterator[bytes]:

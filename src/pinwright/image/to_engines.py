@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -52,8 +53,7 @@ class DaemonDestination(EngineDestination):
         with docker_client() as client:
             keeps_blobs = has_containerd_store(client)
             self.image_id = bundle.digest if keeps_blobs else bundle.blobs[0].digest
-            images = _images_of(client)
-            held = _blobs_held(bundle, images) if keeps_blobs else _lowest_layers_held(bundle, images)
+            held = _blobs_held(client, bundle) if keeps_blobs else _lowest_layers_held(client, bundle)
             try:
                 self._load(client, bundle, held)
             except _LoadError:
@@ -78,39 +78,40 @@ class DaemonDestination(EngineDestination):
             client.api.tag(self.image_id, self._name.repository, self._name.tag)
 
 
-def _images_of(client: "DockerClient") -> dict[str, list[str]]:
-    """The diff_ids of each image, by its id."""
+def _diff_ids_of(client: "DockerClient", image_id: str) -> list[str]:
+    """Empty for an image that the daemon does not have."""
     from docker.errors import APIError
 
-    images = {}
-    for image_id in client.api.images(quiet=True):
-        with suppress(APIError):
-            details = client.images.get(image_id).attrs
-            images[details["Id"]] = details["RootFS"].get("Layers") or []
-    return images
+    try:
+        return list(client.images.get(image_id).attrs["RootFS"].get("Layers") or ())
+    except APIError:
+        return []
 
 
-def _lowest_layers_held(bundle: Bundle, images: dict[str, list[str]]) -> set[str]:
+def _lowest_layers_held(client: "DockerClient", bundle: Bundle) -> set[str]:
     """The older store knows a layer only together with all those below it."""
     diff_ids = bundle.config().diff_ids
 
-    def in_common(layers: list[str]) -> int:
-        return len(list(takewhile(bool, map(str.__eq__, diff_ids, layers))))
+    def in_common(image_id: str) -> int:
+        return len(list(takewhile(bool, map(str.__eq__, diff_ids, _diff_ids_of(client, image_id)))))
 
-    shared = max(map(in_common, images.values()), default=0)
+    shared = max(map(in_common, client.api.images(quiet=True)), default=0)
     digests = [layer.digest for layer in bundle.layers]
     return set(digests[:shared]) - set(digests[shared:])
 
 
-def _blobs_held(bundle: Bundle, images: dict[str, list[str]]) -> set[str]:
-    """Equal diff_ids are not enough: without the very blob, the image would run but could not be pushed."""
-    cache, wanted_diff_ids, held = BlobCache(), bundle.config().diff_ids, set()
-    for image_id, diff_ids in images.items():
-        manifest = cache.manifest_of(image_id) or b""
-        for layer, diff_id in zip(bundle.layers, wanted_diff_ids, strict=True):
-            if diff_id in diff_ids and (image_id in layer.found_in or layer.digest.encode() in manifest):
-                held.add(layer.digest)
-    return held
+def _blobs_held(client: "DockerClient", bundle: Bundle) -> set[str]:
+    """Equal diff_ids are not enough: without the very blob, the image would run but could not be pushed.
+
+    The API does not list blobs, so it asks for the images that each is known to be in.
+    """
+    notes, diff_ids_of = BlobCache(), cache(partial(_diff_ids_of, client))
+    return {
+        layer.digest
+        for layer, diff_id in zip(bundle.layers, bundle.config().diff_ids, strict=True)
+        for image_id in (*notes.places("images", layer.digest), *layer.found_in)
+        if diff_id in diff_ids_of(image_id)
+    }
 
 
 class StorageDestination(EngineDestination):

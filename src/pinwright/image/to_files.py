@@ -73,7 +73,8 @@ class LayoutDestination(Destination):
             self._blobs.put(manifest.digest, [manifest.raw])
 
     def attach(self, referrer: Bundle) -> None:
-        self.store(referrer)
+        for blob in (*referrer.blobs, referrer.as_blob()):  # anew, which repairs an altered one
+            self._blobs.put(blob.digest, blob.chunks())
         with self._entries() as entries:
             if all(entry["digest"] != referrer.digest for entry in entries):
                 entries.append(referrer.descriptor.document())

@@ -21,7 +21,6 @@ from pinwright.image.to_files import index_json
 from pinwright.image.upload import Upload
 
 _PARALLEL_QUESTIONS = 8
-_PLACES_KEPT = 3
 
 
 class RegistryDestination(Destination):
@@ -46,7 +45,7 @@ class RegistryDestination(Destination):
         for manifest in bundle.manifests():
             self._put(manifest.digest, manifest.descriptor, manifest.raw)
         for blob in bundle.every_blob():
-            self._note_place(blob)
+            self._cache.note_place("repositories", blob.digest, self.name.canonical)
 
     def _send_blobs(self, bundle: Bundle) -> None:
         blobs, session = bundle.every_blob(), self.session
@@ -75,18 +74,11 @@ class RegistryDestination(Destination):
         answer = self.session.call("HEAD", f"blobs/{blob.digest}", f"blob {blob.digest}", expected=[403, 404])
         return None if answer.is_success else blob
 
-    def _places(self, blob: Blob) -> list[str]:
-        """The repositories that this machine has pushed it to, latest first."""
-        return list(map(str, self._cache.recall("pushed", blob.digest) or ()))
-
-    def _note_place(self, blob: Blob) -> None:
-        known = self._places(blob)
-        if self.name.canonical not in known:
-            self._cache.note("pushed", blob.digest, [self.name.canonical, *known][:_PLACES_KEPT])
-
     def _mount(self, blob: Blob) -> bool:
         origin = blob.store.repository(blob.descriptor)
-        places = dict.fromkeys([*([origin.canonical] if origin else []), *self._places(blob)])
+        places = dict.fromkeys(
+            [*([origin.canonical] if origin else []), *self._cache.places("repositories", blob.digest)]
+        )
         for place in map(ImageName, places):
             if place.registry != self.name.registry or place.path == self.name.path:
                 continue

@@ -1,0 +1,139 @@
+"""An image in a Docker daemon, read with as little of it leaving the daemon as its store allows."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from enum import Enum, auto
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from pinwright.common.errors import PinwrightError
+from pinwright.image import manifests
+from pinwright.image.blob_cache import BlobCache
+from pinwright.image.docker_api import docker_client, has_containerd_store, shares_our_network
+from pinwright.image.documents import Config, Descriptor, collect
+from pinwright.image.export import ExportedImage, read_unnamed_layer
+from pinwright.image.model import Advance, Consumer, Result, Store, StoredImage, counted, read_in_parallel
+from pinwright.image.platforms import Platform
+from pinwright.image.receiver import receiving
+from pinwright.image.streams import Cursor, StreamError, inflated, is_compressed, verified
+
+_EXPORTS_PER_PUSH = 4  # the older store compresses what it pushes, which is about this much slower
+
+
+class _Route(Enum):
+    BLOBS = auto()  # the containerd store
+    UNKNOWN_LAYERS = auto()  # the older store
+    EXPORT = auto()
+
+
+class DaemonImage(ExportedImage):
+    """Whatever a push does not deliver comes from an export."""
+
+    @cached_property
+    def _route(self) -> _Route:
+        with docker_client() as client:
+            # Taking our passing name off an image that has no other would delete it.
+            if not (client.images.get(self.digest).tags and shares_our_network(client)):
+                return _Route.EXPORT
+            return _Route.BLOBS if has_containerd_store(client) else _Route.UNKNOWN_LAYERS
+
+    @cached_property
+    def _by_blobs(self) -> StoredImage | None:
+        if self._route is not _Route.BLOBS:
+            return None
+        store = _PushedBlobs(self.digest)
+        with suppress(PinwrightError):
+            platform = Platform.parse(self.platform) if self.platform else None
+            image = manifests.resolve(store, store.manifest_for(platform), self.name, None)
+            if image.diff_ids == self.diff_ids:
+                BlobCache().remember(self.digest, image.manifest, image.config.raw)
+                return image
+        return None
+
+    @property
+    def config(self) -> Config:
+        self._config = self._config or BlobCache().config_of(self.digest)
+        if self._config is None and self._by_blobs:
+            self._config = self._by_blobs.config
+        return super().config
+
+    def stored(self) -> StoredImage:
+        return self._by_blobs or super().stored()
+
+    def read_layers(
+        self, digests: Collection[str], consume: Consumer[Result], advance: Advance
+    ) -> Iterator[tuple[str, Result]]:
+        missing = set(digests)
+        if self._by_blobs:
+            yield from self._read_blobs(self._by_blobs, missing, consume, advance)
+            return
+        if self._route is _Route.UNKNOWN_LAYERS and missing != set(self.diff_ids):
+            for diff_id, result in self._read_pushed(consume, advance):
+                if diff_id in missing:
+                    missing.remove(diff_id)
+                    yield diff_id, result
+        if missing or self._config is None:
+            yield from super().read_layers(missing, consume, advance)
+
+    def _read_blobs(
+        self, image: StoredImage, digests: set[str], consume: Consumer[Result], advance: Advance
+    ) -> Iterator[tuple[str, Result]]:
+        blobs = dict(zip(self.diff_ids, image.layers, strict=True))
+
+        def tar_chunks(layer: Descriptor) -> Iterator[bytes]:
+            return verified(inflated(counted(image.store.chunks(blobs[layer.digest]), advance)), layer.digest)
+
+        return read_in_parallel([Descriptor(each, blobs[each].size) for each in digests], tar_chunks, consume)
+
+    def _read_pushed(self, consume: Consumer[Result], advance: Advance) -> Iterator[tuple[str, Result]]:
+        """The older store skips a large layer that it once pulled or pushed, such as a vendor's.
+
+        It sends all others. Where they would take longer than an export, the push is given up.
+        """
+        with docker_client() as client:
+            affordable: float = client.images.get(self.digest).attrs["Size"] / _EXPORTS_PER_PUSH
+        sizes: dict[str, int] = {}
+
+        def is_worthwhile(event: Any) -> bool:
+            if total := (event.get("progressDetail") or {}).get("total"):
+                sizes[event["id"]] = total
+            return sum(sizes.values()) <= affordable
+
+        with suppress(StreamError), receiving(self.digest, self.digest, is_worthwhile) as receiver:
+            for upload in receiver.uploads():
+                content = Cursor(counted(upload, advance))
+                if not is_compressed(content.peek(4)):  # the configuration, which comes last
+                    self._take_if_config(collect(verified(content.rest(), self.digest)))
+                    return
+                yield read_unnamed_layer(content, int(affordable), consume)
+
+
+class _PushedBlobs(Store):
+    """Of the containerd store, which pushes blobs as it keeps them."""
+
+    def __init__(self, image_id: str) -> None:
+        self._image_id, self._cache = image_id, BlobCache()
+        self._manifests: dict[str, bytes] = {}
+
+    def manifest_for(self, platform: Platform | None) -> bytes:
+        if known := self._cache.manifest_of(self._image_id):
+            return known
+        with receiving(self._image_id, None) as receiver:
+            next(receiver.uploads(), None)  # there is none, so this waits for the end
+        self._manifests = receiver.manifests
+        top = b"".join(self.manifest_chunks(Descriptor(self._image_id, 0)))
+        return manifests.platform_manifest(self, top, self._image_id, platform)
+
+    def manifest_chunks(self, manifest: Descriptor) -> Iterator[bytes]:
+        if manifest.digest not in self._manifests:
+            raise StreamError("did not come from the Docker daemon")
+        yield self._manifests[manifest.digest]
+
+    def chunks(self, blob: Descriptor) -> Iterator[bytes]:
+        if self._cache.folder.has(blob):
+            yield from self._cache.chunks(blob)
+            return
+        with receiving(self._image_id, blob.digest) as receiver:
+            for upload in islice(receiver.uploads(), 1):
+                yield from upload
