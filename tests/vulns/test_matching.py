@@ -149,6 +149,23 @@ def test_where_a_severity_comes_from(tmp_path, database):
     assert found["D"].aliases == ("CVE-4",)
 
 
+def test_a_bulletin_does_not_make_one_vulnerability_of_several(tmp_path, database):
+    where = {"ecosystem": "Debian:12"}
+    records = [
+        advisory("DEBIAN-CVE-1", "openssl", **where, upstream=["CVE-1"], severity="low"),
+        advisory("DEBIAN-CVE-2", "openssl", **where, upstream=["CVE-2"], severity="critical"),
+        advisory("DSA-1", "openssl", **where, upstream=["CVE-1", "CVE-2"], severity=None),
+        advisory("DSA-2", "openssl", **where, upstream=["CVE-2", "CVE-3"], severity=None),
+        advisory("DSA-3", "openssl", **where, upstream=["CVE-1", "DEBIAN-CVE-1"], severity=None),
+    ]
+    result = assessed(tmp_path, [DEB], records, OperatingSystem("debian", "12"))
+    assert {each.id: (each.aliases, each.severity) for each in result.vulnerabilities} == {
+        "DEBIAN-CVE-1": (("CVE-1", "DSA-3"), "low"),
+        "DEBIAN-CVE-2": (("CVE-2",), "critical"),
+        "DSA-2": ((), "unknown"),
+    }
+
+
 def test_origin_by_layers_or_by_a_baseline(tmp_path, vulns, database):
     write_database(database, [advisory("TEST-3", "six")])
     layers = [dist_info("urllib3", "1.25.11"), dist_info("six", "1.16.0")]

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.images import debian, dist_info, write_layout
+from support.osv import advisory, write_database
 from support.peer_databases import grype_with, trivy_with
 
 LAYER = debian({"libssl3": "1:3.0.1-1"}) | {"etc/debian_version": "12.0"} | dist_info("urllib3", "1.25.11")
@@ -61,3 +62,24 @@ def test_what_a_report_leaves_out_is_named(tmp_path, vulns, image):
     status, _, findings = vulns(image, "--report", path)
     missed, empty = (each["message"] for each in findings["vulnerability-not-checkable"])
     assert (status, "(libssl3)" in missed, "did not look" in empty) == (0, True, True)
+
+
+def test_trivy_and_grype_honour_the_vex_that_we_write(
+    tmp_path, pinwright, program, image, open_registry, image_name
+):
+    program("osv-scanner")
+    pushed, cves = open_registry.push(image, f"{image_name}:1"), ("CVE-1", "CVE-2")
+    database = write_database(
+        tmp_path / "osv", [advisory(f"OSV-{cve}", "urllib3", aliases=[cve]) for cve in cves]
+    )
+    cleared = {"vulnerability": "CVE-1", "products": ["pkg:pypi/urllib3"], "status": "fixed"}
+    (tmp_path / "in.json").write_text(
+        json.dumps({"@context": "https://openvex.dev/ns", "statements": [cleared]})
+    )
+    pinwright("vulns", pushed, "--db", database, "--vex", "in.json", "--vex-out", "out.json")
+    trivy = trivy_with(tmp_path / "trivy", [(cve, "pip::test", "urllib3", "2") for cve in cves])
+    report = trivy("image", "--image-src=remote", pushed, "--vex=out.json", "--format=cyclonedx")
+    assert [each["id"] for each in json.loads(report)["vulnerabilities"]] == ["CVE-2"]
+    grype = grype_with(tmp_path / "grype", [(cve, "python", "urllib3", "2") for cve in cves])
+    report = grype(f"registry:{pushed}", "--vex=out.json", "-o", "cyclonedx-json")
+    assert [each["id"] for each in json.loads(report)["vulnerabilities"]] == ["CVE-2"]

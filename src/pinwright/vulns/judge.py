@@ -68,7 +68,7 @@ def _failure(of_one_package: Sequence[Vulnerability]) -> Finding:
     package = first.package
     carriers = sorted({copy.owner for copy in first.copies if copy.owner and copy.presence in _CARRIED})
     place = f" (inside {some_of(carriers)})" if carriers else ""
-    names = some_of([f"{familiar_name(each)}: {each.severity}" for each in of_one_package], _NAMED)
+    names = some_of([f"{familiar_name(each)} of {each.severity} severity" for each in of_one_package], _NAMED)
     if not (upgrade := upgrade_for(of_one_package)):
         remedy = "No fixed version is known."
     elif unfixed := [each.id for each in of_one_package if not each.fixed]:

@@ -14,31 +14,53 @@ Json = dict[str, Any]
 _SUMMARY = 200
 
 
-def match_of(group: Json, records: Sequence[Json], query: Query, copies: Sequence[Package]) -> Match | None:
-    """`group` is osv-scanner's set of records that are aliases of each other.
+def matches_in(records: Sequence[Json], query: Query, copies: Sequence[Package]) -> Iterator[Match]:
+    """One for each vulnerability, however many records tell of it.
 
-    None where the query asked for a neighbouring release, and the installed one is not affected.
+    osv-scanner's own groups will not do: they chain distinct CVEs through a bulletin that fixes them all, and
+    a statement about one would then clear the others.
     """
+    groups: list[tuple[set[str], list[Json]]] = []
+    for record in records:
+        names, members = _names(record), [record]
+        for other in [group for group in groups if group[0] & names]:
+            groups.remove(other)
+            names, members = names | other[0], other[1] + members
+        groups.append((names, members))
+    known = {name for names, _ in groups for name in names}
+    for names, members in groups:
+        bundled = {name for record in members for name in record.get("upstream") or ()} - names
+        only_repeats_others = bundled and bundled <= known and len(members) == 1
+        if not only_repeats_others and (match := _match(names, members, query, copies)):
+            yield match
+
+
+def _names(record: Json) -> set[str]:
+    """A distribution's record names its CVE as `upstream`. One that names several is a bulletin."""
+    cves = {name for name in record.get("upstream") or () if name.startswith("CVE-")}
+    sources = record.get("upstream") if len(cves) == 1 else None
+    return {record["id"], *(record.get("aliases") or ()), *(sources or ())}
+
+
+def _match(names: set[str], records: Sequence[Json], query: Query, copies: Sequence[Package]) -> Match | None:
+    """None where the query asked for a neighbouring release, and the installed one is not affected."""
     ecosystem, installed = copies[0].ecosystem, matched_version(copies[0])
-    records = [record for record in records if record["id"] in group["ids"]]
     entries = [
         entry for record in records for entry in record["affected"] if _concerns(entry, query, ecosystem)
     ]
     spans = tuple(dict.fromkeys(span for entry in entries for span in _spans(entry, ecosystem)))
     if query.version != installed and spans and not any(s.contains(installed, ecosystem) for s in spans):
         return None
-    name = min(group["ids"])
-    # A distribution's record names the CVE as `upstream`, and not as an alias.
-    others = {other for record in records for other in record.get("upstream") or ()}
-    aliases = sorted({*group["ids"], *(group.get("aliases") or ()), *others} - {name})
-    score = float(group["max_severity"]) if group.get("max_severity") else None
+    name = min(record["id"] for record in records)
+    rated = [severity for holder in (*records, *entries) for severity in holder.get("severity") or ()]
+    score = max((score for score in map(_score, rated) if score is not None), default=None)
     texts = (record.get(key) for key in ("summary", "details") for record in records)
     return Match(
         name,
-        tuple(aliases),
+        tuple(sorted(names - {name})),
         tuple(copies),
-        _rating(records, entries, score),
-        score if score is None or score >= 0 else None,
+        _rating(records, entries, rated, score),
+        score,
         short_summary(next(filter(None, texts), "")),
         lowest_fix(spans, installed, ecosystem),
         spans,
@@ -78,14 +100,25 @@ def _spans(entry: Json, ecosystem: str) -> Iterator[Span]:
             yield Span(None if start == "0" else start)
 
 
-def _rating(records: Sequence[Json], entries: Sequence[Json], score: float | None) -> Rating:
+def _score(severity: Json) -> float | None:
+    import cvss  # type: ignore[import-untyped]
+
+    scheme = {"CVSS_V2": cvss.CVSS2, "CVSS_V3": cvss.CVSS3, "CVSS_V4": cvss.CVSS4}.get(severity["type"])
+    try:
+        return float(scheme(severity["score"]).base_score) if scheme else None
+    except cvss.CVSSError:
+        return None
+
+
+def _rating(
+    records: Sequence[Json], entries: Sequence[Json], rated: Sequence[Json], score: float | None
+) -> Rating:
     """A distribution's own word counts first, since it knows how it builds the package."""
-    rated = (severity for holder in (*records, *entries) for severity in holder.get("severity") or ())
     words = [severity["score"] for severity in rated if severity["type"] == "Ubuntu"]
     words += [(entry.get("ecosystem_specific") or {}).get("urgency") for entry in entries]
     if (own := _worst_of(words)) is not Rating.UNKNOWN:
         return own
-    if score is not None and score >= 0:
+    if score is not None:
         return Rating.of_score(score)
     return _worst_of([(record.get("database_specific") or {}).get("severity") for record in records])
 

@@ -19,7 +19,7 @@ from pinwright.reports.text import plural
 from pinwright.vulns.coverage import not_checked, same_versions
 from pinwright.vulns.model import Match, Matches, NoVulnerabilityDataError
 from pinwright.vulns.osv_queries import Query, queries_for
-from pinwright.vulns.osv_records import match_of
+from pinwright.vulns.osv_records import matches_in
 from pinwright.vulns.rules import NOT_CHECKED
 
 PROGRAM = "osv-scanner"
@@ -137,7 +137,5 @@ def _matches(answer: Any, asked: Mapping[Query, Sequence[Copies]]) -> Iterator[M
     if dropped := [f"{query.name} {query.version}" for query in asked if query not in answered]:
         raise PinwrightError(f"{PROGRAM} gave no answer for {some_of(dropped)}.")
     for query, entry in answered.items():
-        for group in entry.get("groups") or ():
-            for copies in asked[query]:
-                if match := match_of(group, entry["vulnerabilities"], query, copies):
-                    yield match
+        for copies in asked[query]:
+            yield from matches_in(entry.get("vulnerabilities") or (), query, copies)

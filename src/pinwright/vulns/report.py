@@ -36,7 +36,7 @@ def vulnerabilities_document(assessment: Assessment) -> dict[str, object]:
 def overview(assessment: Assessment, output_format: str) -> str:
     count = len(assessment.vulnerabilities)
     found = f"{count or 'No'} known {'vulnerabilities' if count > 1 else 'vulnerability'}"
-    line = f"{found} in {plural(assessment.checked, 'package')}, by {assessment.source}."
+    line = f"{found} in the {plural(assessment.checked, 'package')} checked, by {assessment.source}."
     line = markdown_text(line) if output_format == "markdown" else printable(line)
     rows = list(map(cells, assessment.vulnerabilities))
     return f"{table_as(output_format, HEADER, rows)}\n\n{line}" if rows else line
