@@ -24,3 +24,11 @@ def vex_option() -> Callable[[Command], Command]:
         type=click.Path(dir_okay=False, path_type=Path),
         help="OpenVEX statements to apply, on top of the project's. May be repeated.",
     )
+
+
+def fail_on_option() -> Callable[[Command], Command]:
+    return click.option(
+        "--fail-on",
+        type=click.Choice(["any", "low", "medium", "high", "critical", "never"], case_sensitive=False),
+        help="The mildest severity that fails. Default: the policy's.",
+    )

@@ -6,11 +6,10 @@ import click
 
 from pinwright.cli.output import annotate, exit_with_findings, format_option, log
 from pinwright.cli.project import complete_variant, open_project, optional_project
-from pinwright.cli.vulns import db_option, vex_option
+from pinwright.cli.vulns import db_option, fail_on_option, vex_option
 from pinwright.common.findings import has_errors
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-_THRESHOLDS = click.Choice(["any", "low", "medium", "high", "critical", "never"], case_sensitive=False)
 
 
 @click.command("vulns")
@@ -18,7 +17,7 @@ _THRESHOLDS = click.Choice(["any", "low", "medium", "high", "critical", "never"]
 @db_option()
 @click.option("--report", type=_FILE, help="Take the matches from grype's or trivy's CycloneDX report.")
 @vex_option()
-@click.option("--fail-on", type=_THRESHOLDS, help="The mildest severity that fails. Default: the policy's.")
+@fail_on_option()
 @click.option("--policy", type=_FILE, help="Default: the project's, else fail on high.")
 @click.option(
     "--variant",
