@@ -128,6 +128,10 @@ def test_jars_nested_shaded_and_bare(scan):
     ]
 
 
+def test_a_jar_in_mavens_cache_is_not_installed(scan):
+    assert rows(scan({"root/.m2/repository/a/b/1/b-1.jar": jar("a:b:1")}), "presence") == [("cached",)]
+
+
 def test_archives_that_are_damaged_too_deep_or_too_large_are_gaps(scan, monkeypatch):
     deep = jar()
     for _ in range(5):

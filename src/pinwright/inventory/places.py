@@ -9,6 +9,7 @@ _INSTALLER_CACHE = re.compile(
     r"/\.cache/(?!pypoetry/virtualenvs/)"
     r"|/(?:archive|sdists|built-wheels|builds|environments)-v\d+/"  # uv, wherever its cache is put
     r"|/[^/]*(?:conda|mamba|forge)[^/]*/pkgs/"
+    r"|/\.(?:m2/repository|gradle/caches|npm|cargo/registry)/"
 )
 _SITE = re.compile(r".*?/(?:site|dist)-packages(?=/)")
 

@@ -21,6 +21,7 @@ from pinwright.inventory.elf.layout import (
 _KEPT_OF_EACH_END = MIB // 4
 _KEPT_AFTER_PATCHELF = 2 * MIB
 _PADDING = 4096
+_MAX_SECTIONS = 256  # a linked file has a few dozen
 _PT_NOTE = 4
 
 
@@ -46,8 +47,11 @@ def read_sections(
     if header.names_section >= len(sections):
         return {}
     names = _kept(kept, sections[header.names_section])
+    sections = sections[:_MAX_SECTIONS]
     if names is None:
-        contents = list(filter(None, (_kept(kept, section) for section in sections)))
+        contents = list(
+            filter(None, (_kept(kept, each) for each in sections if each.size <= _KEPT_OF_EACH_END))
+        )
         return {name: content for name, is_it in wanted.items() for content in contents if is_it(content)}
     return {
         name: _kept(kept, section)
