@@ -13,7 +13,6 @@ import pytest
 from support.assembling import SITE, VARIANT, build_wheel, document_of, layers_of, python_layer, rules_of
 from support.images import Symlink, dist_info, read_document, write_layout
 from support.projects import edit
-from support.registry import running_registry
 
 from pinwright.assemble.grouping import BUCKETS, LARGE, group_wheels
 from pinwright.common.errors import PinwrightError
@@ -33,27 +32,21 @@ def digests(document):
     return {layer["digest"] for layer in document["layers"]}
 
 
-def test_the_image_verifies_and_lands_under_its_digest(pinwright, project, image, tmp_path):
-    with running_registry(tmp_path) as registry:
-        name = f"{registry.host}/team/app:1"
-        result = pinwright(
-            "--root", project, "assemble", VARIANT, "--on", image(), "--to", name, "--format=json"
-        )
-        document = document_of(result)
-        assert document["digest"] == registry.digest("team/app:1")
-        served = registry.manifest("team/app:1").json()["layers"][1:]
-        assert [(each["digest"], each["size"]) for each in served] == [
-            (each["digest"], each["size"]) for each in document["layers"]
-        ]
-        assert (
-            rules_of(document_of(pinwright("--root", project, "verify", VARIANT, name, "--format=json")))
-            == []
-        )
+def test_the_image_verifies_and_lands_under_its_digest(pinwright, project, image, open_registry, image_name):
+    name = f"{open_registry.host}/{image_name}:1"
+    result = pinwright("--root", project, "assemble", VARIANT, "--on", image(), "--to", name, "--format=json")
+    document = document_of(result)
+    assert document["digest"] == open_registry.digest(f"{image_name}:1")
+    served = open_registry.manifest(f"{image_name}:1").json()["layers"][1:]
+    assert [(each["digest"], each["size"]) for each in served] == [
+        (each["digest"], each["size"]) for each in document["layers"]
+    ]
+    assert rules_of(document_of(pinwright("--root", project, "verify", VARIANT, name, "--format=json"))) == []
     assert document["layers"][-1]["packages"] == ["app"]
     assert sorted(name for layer in document["layers"] for name in layer["packages"]) == sorted(
         ["app", *HELPERS]
     )
-    assert "Reading 1 of 1" not in result.stderr.partition("Checking")[2]
+    assert "Reading" not in result.stderr.partition("Checking")[2]
 
 
 def test_the_index_from_writing_is_the_one_from_reading(pinwright, project, assemble, tmp_path, monkeypatch):
@@ -134,18 +127,36 @@ def test_a_vendors_copy_is_removed_whole(release, locked, assemble, image, unpac
     vendor = {
         **dist_info("app", "0.9", site=SITE, files=old | {"../../../../../etc/hostname": "x"}),
         **dist_info("kept", "1.0", site=SITE, files={"space/kept.py": "", "both.txt": ""}),
+        **dist_info("own", "1.0", site=SITE),
     }
     vendor = {os.path.normpath(path): content for path, content in vendor.items()}
     result = assemble(locked(), image(vendor | stray))
     document = document_of(result)
     assert [layer["packages"] for layer in document["layers"]] == [[], ["app"]]
+    assert rules_of(document) == []  # `own` is known to be the vendor's
     root = unpacked(result.to)
     top = {path.name for path in (root / SITE).iterdir()}
-    assert top == {"_virtualenv.py", "app", "app-1.0.dist-info", "both.txt", "kept-1.0.dist-info", "space"}
+    assert top - {"own-1.0.dist-info"} == {
+        "_virtualenv.py",
+        "app",
+        "app-1.0.dist-info",
+        "both.txt",
+        "kept-1.0.dist-info",
+        "space",
+    }
     assert {path.name for path in (root / SITE / "app").iterdir()} == {"__init__.py", "__pycache__"}
     assert [path.name for path in (root / SITE / "space").iterdir()] == ["kept.py"]
     assert not (root / "opt/venv/bin/app").exists()
     assert (root / "etc/hostname").exists()
+
+
+def test_an_allowed_overlap_covers_its_bytecode(release, locked, assemble, unpacked):
+    release("app", "1.0", "other", files={"both.py": "pinned = True"})
+    release("other", "1.0", files={"both.py": ""})
+    overlaps = "overlaps: [{packages: [app, other], paths: [both.py], reason: Nothing imports it.}]"
+    result = assemble(locked(f"app_version: 1.0, {overlaps}"))
+    assert rules_of(document_of(result)) == []
+    assert (unpacked(result.to) / SITE / "both.py").read_text() == "pinned = True"
 
 
 def test_a_copy_without_a_record_is_not_guessed_at(project, assemble, image):

@@ -88,7 +88,7 @@ def test_scripts_run_and_the_record_is_true(release, locked, assemble, unpacked)
     recorded = {(site / name).resolve() for name, _, _ in rows}
     left = {path.name for path in files_under(root / "opt/venv").values() if path not in recorded}
     assert left - {"python3"} == {"pyvenv.cfg", "_virtualenv.py"}
-    for name, digest, size in (row for row in rows if not row[0].endswith("/RECORD")):
+    for name, digest, size in (row for row in rows if not row[0].endswith(("/RECORD", ".pyc"))):
         data = (site / name).read_bytes()
         true = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
         assert (digest, int(size)) == (f"sha256={true}", len(data))

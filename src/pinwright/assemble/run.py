@@ -88,7 +88,7 @@ def assembled(
         draft = Draft.on(image)
         below = scan_opened(image)
         if below.image.base_layers is None:  # so that `verify` can tell the vendor's packages from ours
-            draft = draft.with_settings(labels={BASE_LABEL: "true"})
+            draft = draft.with_settings(labels={BASE_LABEL: "true"}).with_step(f"LABEL {BASE_LABEL}=true")
         layers, warnings = _layers(project, variant, below, python, bytecode)
         del below  # two merged file systems are too much memory
         for layer in layers:

@@ -66,6 +66,10 @@ class _Recorded(NamedTuple):
     sha256: bytes
     size: int
 
+    @property
+    def hash_field(self) -> str:
+        return f"sha256={base64.urlsafe_b64encode(self.sha256).decode().rstrip('=')}"
+
 
 def installed_files(wheel: Wheel, scheme: Scheme, compilers: Compilers | None) -> Iterator[File]:
     """Each file must be read before the next is asked for, since RECORD, which comes last, has its hash."""
@@ -87,7 +91,7 @@ class _Installation:
         self._wheel, self._archive, self._scheme, self._compilers = wheel, archive, scheme, compilers
         self._dist_info = WheelFile(archive).dist_info_dir
         self._metadata = f"{scheme.site}/{self._dist_info}"
-        self._recorded: dict[str, _Recorded] = {}
+        self._recorded: dict[str, _Recorded | None] = {}  # None for bytecode, which Python may rewrite
 
     def files(self) -> Iterator[File]:
         members = self._members(self._checked_name())
@@ -110,7 +114,9 @@ class _Installation:
                 yield from self._member(path, info)
         if self._compilers:
             texts = ((path, self._read(info)) for path, info in sources.items())
-            yield from (self._made(path, code) for path, code in self._compilers.compiled(texts))
+            for path, code in self._compilers.compiled(texts):
+                self._recorded[path] = None
+                yield File(path, code)
         yield File(f"{self._metadata}/RECORD", self._record())
 
     def _checked_name(self) -> str:
@@ -188,9 +194,9 @@ class _Installation:
     def _record(self) -> bytes:
         site, text = f"{self._scheme.site}/", io.StringIO()
         rows: list[tuple[str, str, int | str]] = [(f"{self._dist_info}/RECORD", "", "")]
-        for path, (sha256, size) in self._recorded.items():
+        for path, known in self._recorded.items():
             relative = path.removeprefix(site) if path.startswith(site) else posixpath.relpath(path, site)
-            rows.append((relative, f"sha256={base64.urlsafe_b64encode(sha256).decode().rstrip('=')}", size))
+            rows.append((relative, known.hash_field, known.size) if known else (relative, "", ""))
         csv.writer(text, lineterminator="\n").writerows(sorted(rows))
         return text.getvalue().encode()
 

@@ -82,6 +82,6 @@ class ZipEntry:
                 at += len(packed)
                 if passing:
                     passing.write_deflated(packed)
-            yield inflater.decompress(packed, min(4 * CHUNK, self.size + 1))
+            yield inflater.decompress(packed, min(CHUNK, self.size + 1))
         if at < end or inflater.unused_data:
             raise zipfile.BadZipFile
