@@ -91,6 +91,12 @@ def test_podmans_docker_api(store, program, monkeypatch):
         first = assert_is_the_sample(f"docker-daemon:{NAME}")
         monkeypatch.setattr(ExportedImage, "read_layers", None)  # the second scan needs no export
         assert scan_image(f"docker-daemon:{NAME}") == first
+        with open_image(f"oci:{folder}/image") as image:
+            write_image(
+                Draft.on(image).with_layer(new_layer(folder, {"more": ""})), "docker-daemon:localhost/more"
+            )
+        with open_image("docker-daemon:localhost/more") as image:
+            assert len(image.layers) == 3
         with pytest.raises(PinwrightError, match="has no image"):
             scan_image("docker-daemon:localhost/absent")
     finally:

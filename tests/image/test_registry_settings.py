@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import ssl
 import subprocess
 
+import httpx
 import pytest
 from support.images import dist_info, write_layout
 from support.registry import free_port, running_registry
@@ -128,4 +130,29 @@ def test_certs_d_gives_the_ca_and_the_clients_certificate(configure, tmp_path, p
         with pytest.raises(PinwrightError, match=r"client\.cert: is not a usable certificate"):
             list_tags(f"{registry.host}/a")
         shutil.copy(key, folder / "client.key")
+        assert list_tags(f"{registry.host}/a") == ["1"]
+
+
+def test_a_plain_openssl_ca_is_accepted_under_strict_defaults(tmp_path, program, monkeypatch):
+    def openssl(arguments):
+        key = "req -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+        subprocess.run(
+            [program("openssl"), *f"{key} {arguments}".split()], cwd=tmp_path, check=True, capture_output=True
+        )
+
+    def as_python_3_13(default=ssl.create_default_context):
+        context = default()
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    openssl("-x509 -subj /CN=ca -keyout ca.key -out ca.crt")
+    openssl(
+        "-CA ca.crt -CAkey ca.key -subj /CN=r -addext subjectAltName=IP:127.0.0.1 -keyout r.key -out r.crt"
+    )
+    with running_registry(tmp_path, tls=(tmp_path / "r.crt", tmp_path / "r.key")) as registry:
+        registry.push(write_layout(tmp_path / "image", [dist_info("a", "1")]), "a:1")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.crt"))
+        monkeypatch.setattr(ssl, "create_default_context", as_python_3_13)
+        with pytest.raises(httpx.ConnectError, match="key usage"):
+            httpx.get(f"https://{registry.host}/v2/", verify=as_python_3_13(), trust_env=False)
         assert list_tags(f"{registry.host}/a") == ["1"]

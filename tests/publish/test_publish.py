@@ -214,7 +214,9 @@ def test_a_registry_with_the_referrers_api_gets_no_extra_tag(publish, layout, op
 def test_a_docker_archive_takes_the_image_alone(publish, layout, tmp_path, cosign_key):
     destination = f"docker-archive:{tmp_path}/image.tar"
     assert "cannot keep a signature" in publish(layout, destination, "--key", cosign_key.private, status=2)
-    result = publish(layout, destination, "--no-vex")
+    in_an_index = write_multi_platform_layout(tmp_path / "index", {"amd64": LAYERS})
+    result = publish(in_an_index, destination, "--no-vex")
+    assert result["digest"] == read_document(in_an_index)["manifests"][0]["digest"]
     assert (rules(result), result["attached"]) == ({"evidence-not-attached": "warning"}, [])
 
 

@@ -32,6 +32,7 @@ def open_client(
     trust = ssl.create_default_context()
     # Python 3.13 refuses a CA from plain `openssl req -x509`, which docker, skopeo and uv accept.
     trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    trust.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # they also take an intermediate CA alone
     if not verify:
         trust.check_hostname, trust.verify_mode = False, ssl.CERT_NONE
     try:

@@ -44,7 +44,8 @@ class Destination(ABC):
     def _announce(self, missing: Sequence[Blob], bundle: Bundle) -> None:
         if bundle.descriptor.artifact_type:
             return
-        layers = {layer.digest for manifest in bundle.manifests() for layer in manifest.layers}
+        images = (manifest for manifest in bundle.manifests() if manifest.descriptor.may_be_image)
+        layers = {layer.digest for image in images for layer in image.layers}
         sizes = [blob.size for blob in missing if blob.digest in layers]
         say(f"Writing {len(sizes)} of {len(layers)} layers ({sum(sizes) / 1e6:,.1f} MB) to {self}.")
 

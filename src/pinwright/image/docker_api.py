@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 
 import docker
 import docker.errors
+import urllib3
 from docker.utils import kwargs_from_env
 
 from pinwright.common.errors import PinwrightError
@@ -37,7 +38,7 @@ def docker_client() -> Iterator[docker.DockerClient]:
             yield client
     except docker.errors.APIError as error:
         raise PinwrightError(f"The Docker daemon refused: {error.explanation}") from error
-    except (docker.errors.DockerException, OSError) as error:
+    except (docker.errors.DockerException, urllib3.exceptions.HTTPError, OSError) as error:
         if isinstance(error, OSError) and error.filename:  # one of our own files
             raise
         cause = without_credentials(str(error))

@@ -25,6 +25,7 @@ MAX_ATTEMPTS = 5
 FIRST_PAUSE = 0.5  # seconds, doubled after each attempt
 MAX_PAUSE = 60.0
 TRANSIENT = (408, 429, 500, 502, 503, 504)
+_PUSH_TIMEOUT = httpx.Timeout(60, connect=15, read=600)  # a registry may copy a blob before it answers
 _MAX_REASON = 500
 _CHALLENGE_FIELD = re.compile(r'(\w+)=(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))')
 
@@ -62,7 +63,10 @@ class Session:
         self.name = name = endpoint.name.completed()
         self.attempts = attempts
         host = "registry-1.docker.io" if name.registry == DOCKER_HUB else name.registry
-        self._base = httpx.URL(f"https://{host}/v2/{name.path}/")
+        try:
+            self._base = httpx.URL(f"https://{host}/v2/{name.path}/")
+        except httpx.InvalidURL as error:
+            raise PinwrightError(f"{name.registry} cannot be reached: {error}") from error
         self._insecure = endpoint.insecure
         self._may_be_plain = endpoint.insecure or is_loopback(name.host)
         self._has_answered = False
@@ -73,6 +77,8 @@ class Session:
             verify=not endpoint.insecure,
         )
         self._client.headers["Accept-Encoding"] = "identity"
+        if "push" in actions:
+            self._client.timeout = _PUSH_TIMEOUT
         self._scopes = [f"repository:{name.path}:{actions}"]
         self._authorization: dict[str, str] = {}
         self._mount_tokens: dict[str, dict[str, str]] = {}

@@ -59,15 +59,23 @@ class DaemonDestination(EngineDestination):
             except _LoadError:
                 if not held:
                     raise
-                self._load(client, bundle, ())  # an image was removed meanwhile
+                self._load(
+                    client, bundle, ()
+                )  # an image went meanwhile, or it is podman, which wants them all
         BlobCache().remember(self.image_id, bundle.raw if keeps_blobs else None, bundle.config().raw)
 
     def _load(self, client: "DockerClient", bundle: Bundle, held: Collection[str]) -> None:
+        from docker.errors import APIError
+
         missing = [blob for blob in bundle.every_blob() if blob.digest not in held]
         self._announce(missing, bundle)
         with meter(sum(blob.size for blob in missing)) as advance:
-            events = client.api.load_image(counted(docker_archive(bundle, None, held), advance))  # type: ignore[no-untyped-call]
-            errors = [event["error"] for event in events if "error" in event]
+            archive = counted(docker_archive(bundle, None, held), advance)
+            try:
+                events = client.api.load_image(archive)  # type: ignore[no-untyped-call]
+                errors = [event["error"] for event in events if "error" in event]
+            except APIError as error:
+                errors = [error.explanation]
         if errors:
             raise _LoadError(f"The Docker daemon could not load {self._name}: {errors[0]}")
 
@@ -147,7 +155,11 @@ class StorageDestination(EngineDestination):
 
     def tag(self, bundle: Bundle) -> None:
         self._storage.run("tag", self.image_id.partition(":")[2], str(self._name))
-        self._storage.run("rmi", self._passing_name)
+
+    def __exit__(self, *_: object) -> None:
+        """An image that got no tag goes with its passing name."""
+        with suppress(PinwrightError):
+            self._storage.run("rmi", self._passing_name)
 
 
 def _link_layout(bundle: Bundle, folder: BlobFolder, name: str) -> list[Blob]:

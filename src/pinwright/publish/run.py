@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from pinwright.common.errors import PinwrightError
 from pinwright.common.findings import Finding, has_errors
 from pinwright.context import Variant
 from pinwright.image import Image, manifests, open_image
@@ -31,15 +32,18 @@ def publish(
     platform: str | None = None,
 ) -> Publication:
     """An index goes whole, unless `platform` picks one image of it."""
-    open_destinations(destinations, options.signer)
+    takes_indexes = all(place.keeps_referrers for place in open_destinations(destinations, options.signer))
     with open_image(
         reference, platform or (variant.platform if variant else None), any_platform=True
     ) as opened:
         image = opened.stored()
-        top = bundle_of(image) if platform else whole(image)
+        top = bundle_of(image) if platform else _whole(image)
+        images = _images_in(top, image)
+        if len(images) == 1 and not takes_indexes:  # buildx puts even one image in an index
+            top = bundle_of(image)
         checked: list[Checked] = []
         findings: list[Finding] = []
-        for each in _images_in(top, image):
+        for each in images:
             each.require_layers()
             inventory = scan_opened(each)
             its_variant = _variant_for(each, project, variant) if project and variant else None
@@ -59,6 +63,13 @@ def publish(
         if passed := not has_errors(findings):
             release.write()
         return Publication(release, findings, passed)
+
+
+def _whole(image: StoredImage) -> Bundle:
+    try:
+        return whole(image)
+    except PinwrightError as error:  # a saved image may list every platform and hold one
+        raise PinwrightError(f"{error} To publish one image of the index, pass --platform.") from error
 
 
 def _images_in(top: Bundle, image: StoredImage) -> list[StoredImage]:

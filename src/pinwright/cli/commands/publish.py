@@ -7,12 +7,10 @@ import click
 from pinwright.cli.output import exit_with_findings, format_option
 from pinwright.cli.project import complete_variant, open_project, optional_project, set_option
 from pinwright.cli.signing import signer_options
-from pinwright.cli.vulns import db_option, vex_option
+from pinwright.cli.vulns import db_option, fail_on_option, vex_option
 
 if TYPE_CHECKING:
     from pinwright.publish.cosign import Signer
-
-_THRESHOLDS = click.Choice(["any", "low", "medium", "high", "critical", "never"], case_sensitive=False)
 
 
 @click.command("publish")
@@ -31,7 +29,7 @@ _THRESHOLDS = click.Choice(["any", "low", "medium", "high", "critical", "never"]
 @signer_options()
 @db_option()
 @vex_option()
-@click.option("--fail-on", type=_THRESHOLDS, help="The mildest vulnerability that stops it.")
+@fail_on_option()
 @click.option("--no-vex", is_flag=True, help="Look for no vulnerabilities, and attach no VEX.")
 @set_option()
 @format_option()
