@@ -1,4 +1,5 @@
 import pytest
+from support import dynamo
 from support.history import CONTEXT, CPU, XPU, changed_ids, report_of, small_project
 from support.projects import copy_shipped, edit, write_project
 from support.wheels import Index
@@ -127,11 +128,11 @@ def test_the_shipped_context_takes_a_release_for_xpu_and_cpu(pinwright, tmp_path
     assert len([line for line in text(root).splitlines() if line not in before]) == 7
 
 
-def test_on_dynamo_s_context_the_tag_is_the_pin(pinwright, dynamo_data, tmp_path):
-    before = (dynamo_data / "context-6ac2957d.yaml").read_text()
+def test_on_dynamo_s_context_the_tag_is_the_pin(pinwright, tmp_path):
+    before = dynamo.CONTEXT.read_text()
     root = write_project(tmp_path, before)
     assert pinwright("--root", root, "bump", "vllm", "0.32.1", "--only", "vllm-*-?pu-*").exit_code == 0
-    assert text(root) == before.replace("_tag: v0.32.0", "_tag: v0.32.1")
+    assert text(root) == before.replace("_tag: v0.32.0", "_tag: v0.32.1") != before
 
 
 class TestLocks:
@@ -161,6 +162,37 @@ class TestLocks:
         )
         before = files(write_project(root, None, files={"compliance/advisories.yaml": advisories}))
         assert rules(report_of(bump("nixl", "1.5.0"), 1)) == {"advisory"}
+        assert files(root) == before
+
+    def test_any_locked_package_can_be_pinned_in_the_variants_that_have_it(
+        self, bump, pinwright, root, tmp_path
+    ):
+        Index(tmp_path / "index").add("nixl", "1.7", "dep", "some-lib").add("some-lib", "1")
+        bump("nixl", "1.7")
+        Index(tmp_path / "index").add("some-lib", "2").add("some-lib", "3")
+        report = report_of(bump("Some_Lib", "2", "--only", "device=cpu", "--only", "target=base"))
+        assert [(each["id"], each["lock"]) for each in report["changed"]] == [
+            (CPU[0], {"some-lib": ["1", "2"]})
+        ]
+        assert rules(report) == {"component-added"}
+        assert '  some-lib: {key: some_lib_version, packages: ["pypi:some-lib"]}\n' in text(root)
+        assert pinwright("--root", root, "lock", "--upgrade").exit_code == 0
+        assert Project(root).locks[CPU[0]].versions["some-lib"] == "2"
+        assert changed_ids(bump("some-lib", "3")) == changed_ids(bump("--unset", "some-lib")) == CPU
+
+    @pytest.mark.parametrize(
+        ("arguments", "message"),
+        [
+            (["dpe", "2"], "Did you mean dep?"),
+            (["dep", "2"], "cannot be locked"),
+            (["dep", "main"], "is not a version"),
+            (["dep", "--unset"], "no pin to drop"),
+            (["dep", "1", "--only", "target=base"], "nor in a lock"),
+        ],
+    )
+    def test_a_package_that_cannot_move_writes_nothing(self, bump, root, arguments, message):
+        before = files(root)
+        assert message in bump(*arguments).stderr
         assert files(root) == before
 
     def test_no_lock_leaves_the_locks_stale(self, bump, pinwright, root):

@@ -2,9 +2,11 @@ import os
 import shutil
 
 import pytest
+from support import dynamo
 from support.history import CONTEXT, CPU, XPU, changed_ids, commit, git, report_of, small_project
 from support.projects import copy_shipped, edit, write_project
 
+from pinwright.context.edit import set_value
 from pinwright.project.lock_file import LOCKS, LockedPackage, layered, new_lock
 
 
@@ -63,6 +65,13 @@ def test_groups_give_the_change_its_reach_and_its_line(pinwright, root):
     assert lines[-1] == "2 variants changed, 7 identical."
 
 
+def test_text_counts_variants_and_lists_them_on_request(pinwright, root):
+    edit(root / "context.yaml", "1.4.1", "1.5.0")
+    counted, listed = (pinwright("--root", root, "diff", *flags).stdout for flags in ([], ["--list"]))
+    assert "6 variants" in counted
+    assert (CPU[0] in counted, CPU[0] in listed) == (False, True)
+
+
 def test_a_removed_override_is_the_cause(pinwright, root):
     edit(root / "context.yaml", "    runtime_image: vendor/xpu\n", "")
     assert "cause: vllm.xpu.runtime_image was removed" in pinwright("--root", root, "diff").stdout
@@ -90,6 +99,8 @@ COPIED = {
     "untracked": lambda folder: (folder / "né w.sh").write_text("true\n"),
     "latin-1 name": lambda folder: (folder / os.fsdecode(b"n\xe9.sh")).touch(),
     "deleted": lambda folder: (folder / "setup.sh").unlink(),
+    "a link": lambda folder: (folder / "link").symlink_to("nowhere"),
+    "containerignored": lambda folder: (folder.parents[1] / ".containerignore").write_text("**/*.sh\n"),
     "executable": lambda folder: (folder / "setup.sh").chmod(0o755),
     "dockerignored": lambda folder: (folder.parents[1] / ".dockerignore").write_text("**/*.sh\n"),
 }
@@ -103,6 +114,59 @@ def test_a_copied_file_changes_the_variants_that_copy_it(diff, root, tmp_path, c
     assert changed_ids(diff()) == changed_ids(diff(before)) == XPU
     commit(root.parent)
     assert changed_ids(diff("HEAD~1..HEAD")) == XPU
+
+
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        "COPY container/link/setup.sh /",
+        "COPY container/l*/[a-s_-]etup.sh /",
+        'COPY [ "container/xpu/setup.sh", "/" ]',
+        "COPY <<END container/xpu /\nit's text\nEND",
+        "COPY --parents container/**/*.sh /",
+        "COPY ${UNKNOWN}.sh /",
+        "ARG A=container\nENV B=$A/xpu\nFROM runtime_image\nCOPY ${B:-other} /",
+        'RUN --mount=type=bind,source="container/xpu/setup.sh",target=/s true',
+        "RUN --mount='target=/a b,Source=container/link' true",
+    ],
+)
+def test_every_way_to_name_a_file(diff, root, instruction):
+    (root / "container/link").symlink_to("xpu")
+    write_project(root, None, files={"templates/devices/cpu.j2": f"{instruction}\n"})
+    commit(root.parent)
+    write_project(root, None, files={"container/other.txt": ""})
+    assert changed_ids(diff()) == []
+    (root / "container/xpu/setup.sh").write_text("false\n")
+    assert changed_ids(diff()) == XPU + CPU
+
+
+def test_an_edited_smoke_script_or_check_reaches_its_variants(diff, pinwright, root):
+    check = "  cpu: {smoke: [{script: checks/a.py}]}\n"
+    write_project(root, CONTEXT + check, files={"checks/a.py": "", ".dockerignore": "checks"})
+    commit(root.parent)
+    (root / "checks/a.py").write_text("raise SystemExit(1)\n")
+    assert changed_ids(diff()) == CPU
+    assert "smoke check changed: 1 variant" in pinwright("--root", root, "diff").stdout
+    commit(root.parent)
+    edit(root / "context.yaml", "a.py}", "a.py, timeout: 5}")
+    assert changed_ids(diff()) == CPU
+
+
+@pytest.mark.parametrize("is_submodule", [False, True])
+def test_an_edit_to_a_serving_source_reaches_diff_and_matrix(pinwright, tmp_path, is_submodule):
+    root, selector = copy_shipped(tmp_path / "project", locks=False), "dynamo-frontend-cpu-amd64"
+    tree = {"pyproject.toml": '[project]\nname = "worker"\nversion = "1"\n', "worker.py": ""}
+    write_project(root / "serving", None, files=tree)
+    if is_submodule:
+        commit(root / "serving")
+    context = root / "context.yaml"
+    context.write_text(set_value(context.read_text(), context, "serving_sources", {selector: "TREES"}))
+    edit(context, "TREES", "[serving]")
+    commit(root)
+    assert changed_ids(pinwright("--root", root, "diff", "--format=json")) == []
+    (root / "serving/worker.py").write_text("print()\n")
+    assert selector in pinwright("--root", root, "matrix", "--changed-since", "HEAD").stdout
+    assert changed_ids(pinwright("--root", root, "diff", "--format=json")) == [selector]
 
 
 def test_ignored_files_are_reported_and_not_compared(diff, root):
@@ -217,18 +281,13 @@ def test_a_shallow_clone_and_no_repository_get_a_remedy(pinwright, root, tmp_pat
     assert "Give a folder" in pinwright("--root", small_project(tmp_path / "plain"), "diff").stderr
 
 
-def test_dynamo_s_contexts_move_xpu_and_cpu(pinwright, dynamo_data, tmp_path):
-    old, new = (
-        write_project(tmp_path / name, (dynamo_data / f"context-{name}.yaml").read_text())
-        for name in ("6ac2957d", "e05c8d87")
-    )
-    changed = report_of(pinwright("--root", new, "diff", old, "--format=json"))["changed"]
-    moved = {
-        change["id"]: change["values"]["vllm_ref"] for change in changed if "vllm_ref" in change["values"]
-    }
+def test_on_dynamo_s_context_a_moved_tag_is_a_moved_pin(pinwright, tmp_path):
+    new = write_project(tmp_path, dynamo.CONTEXT.read_text().replace("_tag: v0.32.0", "_tag: v0.33.0"))
+    changed = report_of(pinwright("--root", new, "diff", dynamo.CONTEXT, "--format=json"))["changed"]
+    moved = {each["id"]: each["values"]["vllm_ref"] for each in changed if "vllm_ref" in each["values"]}
     assert {name.split("-")[-2] for name in moved} == {"xpu", "cpu"}
     assert all(pair == ["v0.32.0", "v0.33.0"] for pair in moved.values())
-    text = pinwright("--root", new, "diff", dynamo_data / "context-6ac2957d.yaml").stdout
+    text = pinwright("--root", new, "diff", dynamo.CONTEXT).stdout
     assert any("vllm v0.32.0 → v0.33.0" in line and "on xpu and cpu" in line for line in text.splitlines())
 
 

@@ -1,4 +1,4 @@
-"""Random contexts, held against a resolver that shares no code with pinwright's."""
+"""Random contexts, compared with a resolver that shares no code with pinwright's."""
 
 import random
 from pathlib import Path

@@ -2,9 +2,10 @@ from pathlib import Path
 from textwrap import dedent
 
 import pytest
+from support import dynamo
 
 from pinwright.common.errors import PinwrightError
-from pinwright.context import parse_context
+from pinwright.context import edit, parse_context
 from pinwright.context.edit import prune, set_value, set_values
 
 PATH = Path("context.yaml")
@@ -141,19 +142,35 @@ def test_prune_removes_only_the_selection_s_equal_overrides():
         (
             "target=frontend",
             "baseline_sbom",
-            "frontend_baseline_sbom: ubuntu@7291df36",
+            "frontend_baseline_sbom: ubuntu@11111111",
             "frontend_baseline_sbom: v9.9",
         ),
         (
             "target=planner",
             "baseline_sbom",
-            "planner_baseline_sbom: python@c718fc95",
+            "planner_baseline_sbom: python@22222222",
             "planner_baseline_sbom: v9.9",
         ),
-        ("target=frontend", "runtime_image_tag", "base/ubuntu:noble-20250619", "base/ubuntu:v9.9"),
+        ("target=frontend", "runtime_image_tag", "base/ubuntu:noble-1", "base/ubuntu:v9.9"),
         ("framework=trtllm", "runtime_image_tag", "runtime_image_tag: 1.4.0rc2", "runtime_image_tag: v9.9"),
     ],
 )
-def test_dynamo_keeps_its_own_spelling(dynamo_data, selector, key, old, new):
-    text = (dynamo_data / "context-6ac2957d.yaml").read_text()
-    assert edited(text, selector, "v9.9", key) == text.replace(old, new)
+def test_dynamo_keeps_its_own_spelling(selector, key, old, new):
+    text = dynamo.CONTEXT.read_text()
+    assert edited(text, selector, "v9.9", key) == text.replace(old, new) != text
+
+
+@pytest.mark.parametrize("style", ["  d{n}:\n    ref: v1\n", "  d{n}: {{a: b}}\n", "  d{n}: *lane\n", ""])
+def test_many_lines_take_few_passes_over_the_file(style, monkeypatch):
+    devices = range(40)
+    matrix = "".join(f"    d{n}: {{targets: [runtime, dev], arch: [amd64]}}\n" for n in devices)
+    text = f"schema: 1\nx-lane: &lane {{ref: v1}}\nmatrix:\n  vllm:\n{matrix}vllm:\n  ref: v1\n"
+    text += "".join(style.format(n=n) for n in devices)
+    chosen = ids(text, *(f"device=d{n}" for n in devices[::2]))
+    passes = []
+    monkeypatch.setattr(edit, "parse_context", lambda *given: passes.append(1) or parse_context(*given))
+    moved = set_value(text, PATH, "ref", dict.fromkeys(chosen, "v2"))
+    assert [v.id for v in parse_context(moved, PATH).variants if v.values["ref"] == "v2"] == chosen
+    pruned = prune(set_value(moved, PATH, "ref", dict.fromkeys(chosen, "v1")), PATH, "ref", chosen)
+    assert pruned.count("ref: v1") <= text.count("ref: v1")
+    assert len(passes) < 12

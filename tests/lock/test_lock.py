@@ -156,6 +156,17 @@ def test_check_refuses_cuda_s_torch_on_another_device(run, index, version, needs
     assert not findings_of(run("check"), "error", "lock-device")
 
 
+def test_the_dependencies_of_a_serving_source_are_locked_with_the_rest(run, index):
+    project = '[project]\nname = "worker"\nversion = "1"\ndependencies = ["neon"]\n'
+    write_project(run.root, None, files={"worker/pyproject.toml": project})
+    run.add("serving_sources: [worker]")
+    run("lock", RUNTIME)
+    assert run.lock().versions == LOCKED | {"neon": "1"}
+    edit(run.root / "worker/pyproject.toml", '"neon"', '"transformers<5"')
+    assert only(run("lock", "--check", RUNTIME), "error", "lock-stale")
+    assert "from worker/pyproject.toml" in only(run("lock", RUNTIME), "error", "lock-conflict")
+
+
 class TestUpgradePackage:
     def test_a_version_moves_it_up_or_down(self, run, index):
         run("lock")

@@ -65,6 +65,12 @@ def test_xpu_and_cpu_move_and_cuda_does_not(pinwright, shipped, index, tmp_path)
     assert not findings_of(run("check"), "warning")
     changes = json.loads(run("diff", *(flag.replace("only", "expect") for flag in only)).stdout)
     assert RUNTIME in [change["id"] for change in changes["changed"]]
+    [xpu] = (vendor for vendor in changes["vendors"] if RUNTIME in vendor["variants"])
+    assert [(each["name"], each["new"]) for each in xpu["packages"]["differences"]] == [
+        ("vllm", "99.0.0+xpu")
+    ]
+    pull_request = pinwright("--root", shipped, "diff", "--format=markdown").stdout
+    assert f"| upgraded | pypi:vllm | {pinned['vllm']}+xpu | 99.0.0+xpu |" in pull_request
     assert cuda_dockerfiles(shipped) == before
     assert old_files
     assert not any(path.exists() for path in old_files)

@@ -6,7 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support.findings import findings_of, only
-from support.history import commit, git
+from support.history import commit, git, report_of
 from support.locking import Locking
 from support.projects import edit, write_project
 from support.releases import tagged_remote
@@ -78,6 +78,7 @@ def test_what_the_templates_ask_for_is_locked_without_its_address(run, remote):
 def test_new_content_arrives_only_by_an_upgrade_which_says_so(run, remote, site, index):
     run("lock")
     before = labels(run)
+    commit(run.root)
     moved = commit(remote)
     git(remote, "tag", "--force", "v1.0")
     (site.folder / "amd64.tar.gz").write_text("other")
@@ -86,6 +87,7 @@ def test_new_content_arrives_only_by_an_upgrade_which_says_so(run, remote, site,
     assert labels(run) == before
     assert moved in only(run("lock", "--upgrade-package", "ucx"), "warning", "source-moved")
     assert labels(run) == before | {"commit": moved}
+    assert [each["files"] for each in report_of(run("diff"))["changed"]] == [[SOURCE_LOCK]] * 2
     edit(run.root / "context.yaml", "[meson]", "[meson, patchelf]")
     run("lock")
     assert labels(run)["tools"] == "meson==1.0,ninja==1.0,patchelf==1"

@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from pinwright.advisories.apply import pin_advisories
-from pinwright.changes.compare import compare
+from pinwright.changes.adopt import adopt_packages
+from pinwright.changes.diff import explained
 from pinwright.changes.model import Diff
 from pinwright.changes.states import States
 from pinwright.changes.summary import patch
@@ -37,7 +38,9 @@ def bump(
 ) -> Bump:
     path = project.context.path
     old_text = read_text(path, MAX_BYTES, "utf-8")
-    text, findings = bump_text(old_text, path, versions, selectors, prune)
+    adoption = adopt_packages(project, old_text, versions, selectors)
+    text, findings = bump_text(adoption.text, path, versions, selectors, prune, adoption.users)
+    findings += adoption.findings
     edited = Project(project.root, parse_context(text, path))
     pairs = zip(project.context.variants, edited.context.variants, strict=True)
     moved = [new for old, new in pairs if old.values != new.values]
@@ -50,7 +53,7 @@ def bump(
         message = "Locks were left as they are. Run `pinwright lock` before building."
         findings.append(LOCK_SKIPPED.finding(message, variants=locked))
     findings += _introduced_advisories(project, edited, {variant.id for variant in moved})
-    diff = compare(States(project, edited))
+    diff = explained(States(project, edited))
     if not dry_run and text != old_text and not has_errors(findings):
         if read_text(path, MAX_BYTES, "utf-8") != old_text:  # resolving can take minutes
             raise PinwrightError("was edited while bump ran, so nothing was written. Run it again.", path)

@@ -1,19 +1,25 @@
-"""Finds the variants whose Dockerfile, pins, lock or copied files differ."""
+"""Finds the variants whose Dockerfile, pins, lock, copied files or smoke checks differ."""
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from click import format_filename
 
-from pinwright.changes.model import Change, Diff
-from pinwright.changes.paths import DockerIgnore
+from pinwright.changes.files import EditedFiles
+from pinwright.changes.model import Diff, FileRole, VariantChange
 from pinwright.changes.states import States, without_scratch
 from pinwright.common.errors import PinwrightError
 from pinwright.common.findings import some_of
 from pinwright.context import Variant
+from pinwright.context.smoke import SmokeCheck, smoke_checks
+from pinwright.project import Project
+from pinwright.project.captured import MANIFEST_PATH
 from pinwright.project.lock_file import Lock
+from pinwright.project.source_lock import SOURCE_LOCK
 from pinwright.render import TEMPLATES
 from pinwright.render.dockerfile import parse_dockerfile
 
@@ -33,40 +39,36 @@ def compare(states: States) -> Diff:
 
 class _Comparison:
     def __init__(self, states: States) -> None:
-        self._states, self._old, self._new = states, states.old, states.new
+        self._old, self._new = states.old, states.new
         self._renders = self._old.has_templates and self._new.has_templates
         self._any_value_counts = self._new.context.is_dynamo or not self._renders
         self._edited_templates = set(_differences(_templates(self._old.root), _templates(self._new.root)))
-        self._ignores = DockerIgnore(self._old.root), DockerIgnore(self._new.root)
-        self._copied = cache(self._copied_differences)
+        self._files = EditedFiles(states)
         self._lock_versions = cache(_lock_differences)
-        self._sources: set[str] = set()
         self._idle_keys: set[str] = set()
         self._old_failure = ""
 
-    def change(self, old: Variant, new: Variant) -> Change | None:
+    def change(self, old: Variant, new: Variant) -> VariantChange | None:
         values = _differences(old.values, new.values)
         pins = _differences(*({name: pin.text for name, pin in each.pins.items()} for each in (old, new)))
         dockerfiles, used = self._render(old, new) if self._renders else (("", ""), set())
-        locks = self._old.locks.get(old.id), self._new.locks.get(new.id)
-        lock = self._lock_versions(*locks)
-        lock_paths = {each.relative_path for each in locks if each}
-        sources = {source for source, _ in parse_dockerfile(dockerfiles[1]).sources} - lock_paths
-        self._sources |= sources
-        files = {path for source in sources for path in self._copied(source)}
         is_rewritten = dockerfiles[0] != dockerfiles[1]
-        if lock is not None or (is_rewritten and len(lock_paths) > 1):
-            files.add(next(each for each in reversed(locks) if each).relative_path)
-        if not (is_rewritten or pins or files or (values and self._any_value_counts)):
+        lock = self._lock_versions(self._old.locks.get(old.id), self._new.locks.get(new.id))
+        checks = _checks_of(new)
+        files = dict.fromkeys(self._edited_for_checks(checks), FileRole.SMOKE)
+        files |= dict.fromkeys(self._edited_copies(new, dockerfiles[1]), FileRole.COPIED)
+        if lock is not None or is_rewritten:
+            files |= self._edited_records(old, new, lock is not None)
+        is_changed = is_rewritten or pins or files
+        if not (is_changed or (values and (self._any_value_counts or checks != _checks_of(old)))):
             self._idle_keys.update(values)
             return None
         templates = sorted(used & self._edited_templates) if is_rewritten else []
         if templates and (values or files) and self._with_old_templates(new) == dockerfiles[1]:
             templates = []
         paths = [f"{TEMPLATES}/{name}" for name in templates]
-        return Change(
-            old, new, values, pins, paths, sorted(map(format_filename, files)), lock or {}, dockerfiles
-        )
+        shown = dict(sorted((format_filename(path), role) for path, role in files.items()))
+        return VariantChange(old, new, values, pins, paths, shown, lock or {}, dockerfiles)
 
     def notes(self) -> list[str]:
         notes = list(self._new.context.notes)
@@ -77,11 +79,9 @@ class _Comparison:
         if self._idle_keys:
             keys = ", ".join(sorted(self._idle_keys))
             notes.append(f"These keys also changed for variants whose build they do not reach: {keys}.")
-        if self._states.unversioned:
-            names = sorted({name for source in self._sources for name in self._states.new_files(source)})
-            if ignored := self._states.unversioned([n for n in names if not self._ignores[1].hides(n)]):
-                listed = some_of([format_filename(name) for name in ignored])
-                notes.append(f"Builds copy files that git ignores, which were not compared: {listed}.")
+        if self._files.unversioned:
+            listed = some_of([format_filename(name) for name in sorted(self._files.unversioned)])
+            notes.append(f"Builds copy files that git ignores, which were not compared: {listed}.")
         return notes
 
     def _render(self, old: Variant, new: Variant) -> tuple[tuple[str, str], set[str]]:
@@ -96,18 +96,47 @@ class _Comparison:
         return (before, after), used | self._old.renderer.last_templates
 
     def _with_old_templates(self, new: Variant) -> str | None:
-        lock = self._new.locks.get(new.id)
         try:
-            return self._old.renderer.render(new, lock.relative_path if lock else None)
+            return self._mixed.dockerfile(new)
         except PinwrightError:
             return None
 
-    def _copied_differences(self, source: str) -> list[str]:
-        found = [p for p in self._states.differing(source) if not all(i.hides(p) for i in self._ignores)]
-        if self._ignores[0].rules != self._ignores[1].rules:
-            names = self._states.new_files(source)
-            found += [name for name in names if self._ignores[0].hides(name) != self._ignores[1].hides(name)]
+    @cached_property
+    def _mixed(self) -> Project:
+        """The new side under the old side's templates."""
+        mixed = copy(self._new)
+        mixed.renderer = self._old.renderer
+        return mixed
+
+    def _edited_copies(self, variant: Variant, dockerfile: str) -> set[str]:
+        lock = self._new.locks.get(variant.id)  # it counts by its packages, and not by its header
+        sources = {source for source, _ in parse_dockerfile(dockerfile).sources}
+        sources.discard(lock.relative_path if lock else "")
+        return {path for source in sources for path in self._files.copied(source)}
+
+    def _edited_for_checks(self, checks: Sequence[SmokeCheck]) -> set[str]:
+        return {path for check in checks for name in check.project_files for path in self._files.read(name)}
+
+    def _edited_records(self, old: Variant, new: Variant, is_relocked: bool) -> dict[str, FileRole]:
+        """The files that `lock` and `baseline capture` write, where they give the variant something else."""
+        found = {}
+        locks = [lock for lock in (self._old.locks.get(old.id), self._new.locks.get(new.id)) if lock]
+        if is_relocked or len({lock.relative_path for lock in locks}) > 1:
+            found[locks[-1].relative_path] = FileRole.LOCK
+        if rendered := self._new.source_lock.rendered.get(new.id):
+            earlier = self._old.source_lock.entries
+            if any(answer != earlier.get(source.entry) for source, answer in rendered.asked.items()):
+                found[SOURCE_LOCK] = FileRole.SOURCES
+        if old.images == new.images and self._old.as_built(old).images != self._new.as_built(new).images:
+            found[MANIFEST_PATH] = FileRole.CAPTURE
         return found
+
+
+def _checks_of(variant: Variant) -> list[SmokeCheck]:
+    try:
+        return [replace(check, line=None) for check in smoke_checks(variant)]
+    except PinwrightError:  # `check` reports it, and a diff of the repair must work
+        return []
 
 
 def _differences(

@@ -2,29 +2,32 @@
 
 import os
 import shutil
-import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from io import BytesIO
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from pinwright.changes.trees import CommitTree, Kind
+from pinwright.common import process
 from pinwright.common.errors import PinwrightError, did_you_mean
 
 _DEEPEN = "Run `git fetch --unshallow`, or check out with `fetch-depth: 0` in GitHub Actions."
+_KINDS = {"040000": Kind.FOLDER, "120000": Kind.LINK, "160000": Kind.REPOSITORY}
 
 
-class Repository:
+class GitRepository:
     """Paths are relative to the project's root, which may be a subfolder."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
         found = self._run("rev-parse", "--is-shallow-repository", "--show-prefix", "--git-path", "index")
-        if found.returncode:
+        if found.status:
             raise PinwrightError(
                 f"git cannot read a repository here ({_complaint(found)}). "
                 "Give a folder with a context.yaml to compare with instead.",
                 root,
             )
         shallow, self._prefix, index = os.fsdecode(found.stdout).split("\n")[:3]
+        self._listings: dict[str, dict[str, tuple[Kind, str]]] = {}
         self._is_shallow, self._index = shallow == "true", root / index
 
     def commit(self, ref: str) -> str:
@@ -54,13 +57,18 @@ class Repository:
                 names += [
                     f"{folder}/{n}" for n in self._paths("ls-tree", "-rz", "--full-tree", "--name-only", name)
                 ]
-        for name, (kind, _, content) in self._objects(commit, names).items():
-            if kind == "blob" and ".." not in name.split("/"):
+        found = self._objects(commit, names)
+        for name in set(files) - found.keys():
+            self._export_from_submodule(commit, name, destination)
+        for name, (kind, _, content) in found.items():
+            if kind == "blob" and ".." not in name.split("/") and not name.startswith("/"):
                 (destination / name).parent.mkdir(parents=True, exist_ok=True)
                 (destination / name).write_bytes(content)
 
-    def files(self, commit: str) -> list[str]:
-        return self._paths("ls-tree", "-rz", "--name-only", commit)
+    def tree(self, commit: str) -> CommitTree:
+        listing = self._listing(commit)
+        kinds = {path: kind for path, (kind, _) in listing.items()}
+        return CommitTree(kinds, lambda path: os.fsdecode(self._output("cat-file", "blob", listing[path][1])))
 
     def differing(self, old: str, new: str) -> set[str]:
         return self._differing([old, new], {})
@@ -74,18 +82,48 @@ class Repository:
         tracked = self._differing([commit], {"GIT_INDEX_FILE": str(index)})
         return tracked | {path.rstrip("/") for path in untracked}
 
-    def ignored(self, paths: Sequence[str]) -> list[str]:
-        found = self._run("check-ignore", "-z", "--stdin", given=os.fsencode("\0".join(paths)))
-        return os.fsdecode(found.stdout).split("\0")[:-1]
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        if not paths:
+            return set()
+        found = self._run(
+            "check-ignore", "-z", "--stdin", given=os.fsencode("\0".join(f"./{p}" for p in paths))
+        )
+        return {path.removeprefix("./") for path in os.fsdecode(found.stdout).split("\0")[:-1]}
+
+    def _listing(self, commit: str) -> dict[str, tuple[Kind, str]]:
+        """The kind and object of every path."""
+        if commit not in self._listings:
+            lines = (line.partition("\t") for line in self._paths("ls-tree", "-rtz", commit))
+            self._listings[commit] = {
+                path: (_KINDS.get(head[:6], Kind.FILE), head.split()[2])
+                for head, _, path in lines
+                if not path.endswith("/")  # the folders above the project
+            }
+        return self._listings[commit]
+
+    def _export_from_submodule(self, commit: str, name: str, destination: Path) -> None:
+        for folder in PurePosixPath(name).parents:
+            kind, inner = self._listing(commit).get(str(folder), (None, ""))
+            if kind is Kind.REPOSITORY and (self._root / folder / ".git").exists():
+                inside = str(PurePosixPath(name).relative_to(folder))
+                GitRepository(self._root / folder).export(inner, [inside], (), destination / folder)
 
     def _differing(self, commits: Sequence[str], environment: Mapping[str, str]) -> set[str]:
-        options = ("--name-only", "-z", "--no-renames", "--relative", "--no-ext-diff")
+        options = (
+            "--name-only",
+            "-z",
+            "--no-renames",
+            "--relative",
+            "--no-ext-diff",
+            "--ignore-submodules=none",
+        )
         settings = ("-c", "diff.autoRefreshIndex=true")
         return set(self._paths(*settings, "diff", *options, *commits, "--", environment=environment))
 
     def _objects(self, commit: str, paths: Sequence[str]) -> dict[str, tuple[str, str, bytes]]:
         """The kind, name and content of each path that exists."""
-        paths = [path for path in paths if "\n" not in path]
+        if not (paths := [path for path in paths if "\n" not in path]):
+            return {}
         asked = os.fsencode("".join(f"{commit}:{self._prefix}{path}\n" for path in paths))
         replies = BytesIO(self._output("cat-file", "--batch", "--follow-symlinks", given=asked))
         found = {}
@@ -102,7 +140,7 @@ class Repository:
 
     def _line(self, *arguments: str) -> str:
         found = self._run(*arguments)
-        return "" if found.returncode else os.fsdecode(found.stdout).strip()
+        return "" if found.status else os.fsdecode(found.stdout).strip()
 
     def _paths(self, *arguments: str, environment: Mapping[str, str] | None = None) -> list[str]:
         return os.fsdecode(self._output(*arguments, environment=environment)).split("\0")[:-1]
@@ -111,21 +149,18 @@ class Repository:
         self, *arguments: str, given: bytes = b"", environment: Mapping[str, str] | None = None
     ) -> bytes:
         found = self._run(*arguments, given=given, environment=environment)
-        if found.returncode:
+        if found.status:
             raise PinwrightError(f"git failed: {_complaint(found)}.", self._root)
         return found.stdout
 
     def _run(
         self, *arguments: str, given: bytes = b"", environment: Mapping[str, str] | None = None
-    ) -> subprocess.CompletedProcess[bytes]:
-        variables = {**os.environ, **(environment or {})}
+    ) -> process.Finished:
         try:
-            return subprocess.run(
-                ["git", *arguments], cwd=self._root, input=given, env=variables, capture_output=True
-            )
-        except FileNotFoundError as error:
+            return process.run(["git", *arguments], given=given, folder=self._root, environment=environment)
+        except process.ProgramMissingError as error:
             raise PinwrightError("git is not installed. Install it, or compare with a folder.") from error
 
 
-def _complaint(found: subprocess.CompletedProcess[bytes]) -> str:
-    return " ".join(found.stderr.decode(errors="replace").split()).removeprefix("fatal: ").rstrip(".")
+def _complaint(found: process.Finished) -> str:
+    return " ".join(found.complaint.split()).removeprefix("fatal: ").rstrip(".")

@@ -2,20 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from pinwright.common.yamlsource import Value
 from pinwright.context import Context, Variant
 
+if TYPE_CHECKING:
+    from pinwright.compare.packages import Comparison
+
+
+class FileRole(StrEnum):
+    COPIED = "copied file"
+    LOCK = "lock"
+    SOURCES = "locked source"
+    CAPTURE = "captured image"
+    SMOKE = "smoke check"
+
 
 @dataclass(frozen=True)
-class Change:
+class VariantChange:
     old: Variant
     new: Variant
     values: Mapping[str, tuple[Value, Value]]  # every resolved key that differs
     pins: Mapping[str, tuple[str | None, str | None]]  # by component
     templates: Sequence[str]  # the edited ones that shaped its Dockerfile
-    files: Sequence[str]  # the edited ones that it copies, and its lock
+    files: Mapping[str, FileRole]  # the edited ones that it depends on
     lock: Mapping[str, tuple[str | None, str | None]]  # versions by package
     dockerfiles: tuple[str, str]
 
@@ -25,21 +38,31 @@ class Change:
 
 
 @dataclass(frozen=True)
+class VendorChange:
+    old: str  # the images
+    new: str
+    platform: str
+    variants: Sequence[str]
+    packages: "Comparison | None"  # None until both images are captured
+
+
+@dataclass(frozen=True)
 class Diff:
     old: Context
     new: Context
-    changed: Sequence[Change]
+    changed: Sequence[VariantChange]
     added: Sequence[Variant]
     removed: Sequence[Variant]
     unchanged: int
     notes: Sequence[str]
+    vendors: Sequence[VendorChange] = ()
 
     @cached_property
     def variants(self) -> list[Variant]:
         """Of either side."""
         return [*self.new.variants, *self.removed]
 
-    def cause(self, change: Change, key: str) -> str:
+    def cause(self, change: VariantChange, key: str) -> str:
         """The line behind a changed value."""
         old, new = change.old.definitions.get(key), change.new.definitions.get(key)
         before = self.old.scopes.get(new.scope, {}).get(key) if new else None

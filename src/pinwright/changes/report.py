@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import click
 
-from pinwright.changes.expect import RULE
-from pinwright.changes.model import Change, Diff
+from pinwright.changes.expect import UNEXPECTED_CHANGE
+from pinwright.changes.model import Diff, VariantChange
 from pinwright.changes.summary import Group, groups, patches
+from pinwright.changes.vendor_report import vendor_document, vendor_markdown, vendor_text
 from pinwright.common.findings import Finding
-from pinwright.context.describe import describe
+from pinwright.context.describe import Describer
 from pinwright.reports.findings import findings_document, findings_markdown, findings_text
 from pinwright.reports.text import as_json, markdown_text, plural, printable
 
@@ -23,14 +24,15 @@ def diff_report(
     findings: Sequence[Finding] | None = None,
     with_patches: bool = False,
     context_patch: str = "",
+    with_ids: bool = False,
 ) -> str:
-    """`findings` is None where nothing was checked."""
+    """`findings` is None where nothing was checked. Text names the variants only `with_ids`."""
     shown = patches(diff) if with_patches else []
     if output_format == "json":
         return as_json(_document(diff, findings, shown if with_patches else None))
     if output_format == "markdown":
         return "\n\n".join(filter(None, _markdown(diff, findings, shown, context_patch)))
-    return "\n\n".join(filter(None, _text(diff, findings, shown, context_patch)))
+    return "\n\n".join(filter(None, _text(diff, findings, shown, context_patch, with_ids)))
 
 
 def _document(
@@ -42,28 +44,37 @@ def _document(
         "removed": [variant.id for variant in diff.removed],
         "unchanged": diff.unchanged,
         **({"notes": diff.notes} if diff.notes else {}),
+        **({"vendors": list(map(vendor_document, diff.vendors))} if diff.vendors else {}),
         **({} if shown is None else {"patches": [{"variants": ids, "patch": text} for ids, text in shown]}),
         **({} if findings is None else findings_document(findings)),
     }
 
 
-def _change_document(change: Change) -> dict[str, object]:
-    details = {"templates": change.templates, "files": change.files, "lock": change.lock}
+def _change_document(change: VariantChange) -> dict[str, object]:
+    details = {"templates": change.templates, "files": list(change.files), "lock": change.lock}
     return {"id": change.id, "values": change.values, **{name: d for name, d in details.items() if d}}
 
 
 def _text(
-    diff: Diff, findings: Sequence[Finding] | None, shown: Sequence[tuple[list[str], str]], context_patch: str
+    diff: Diff,
+    findings: Sequence[Finding] | None,
+    shown: Sequence[tuple[list[str], str]],
+    context_patch: str,
+    with_ids: bool,
 ) -> list[str]:
     blocks = [_coloured(context_patch)]
+    matrix = Describer(diff.variants)
     for group in groups(diff):
-        lines = [click.style(printable(_heading(group, diff)), bold=True)]
-        ids = [variant.id for variant in group.variants]
-        for label, items in (("cause", group.causes), ("lock", group.lock), ("variants", ids)):
+        lines = [click.style(printable(_heading(group, matrix)), bold=True)]
+        ids = [variant.id for variant in group.variants if with_ids]
+        for label, items in (("cause", list(group.causes)), ("lock", group.lock), ("variants", ids)):
             if items:
                 lines.append(_wrapped(f"  {label}: ", items))
         blocks.append("\n".join(lines))
-    blocks += [f"{_wrapped('In ', ids)}:\n{_coloured(text)}" for ids, text in shown]
+    blocks += map(vendor_text, diff.vendors)
+    for ids, text in shown:
+        where = _wrapped("In ", ids) if with_ids or len(ids) == 1 else f"In {plural(len(ids), 'variant')}"
+        blocks.append(f"{where}:\n{_coloured(text)}")
     blocks.append("\n".join([*(f"note: {printable(note)}" for note in diff.notes), _tally(diff)]))
     if strays := _strays(findings):
         blocks.append(_wrapped("Outside --expect: ", strays))
@@ -74,11 +85,13 @@ def _markdown(
     diff: Diff, findings: Sequence[Finding] | None, shown: Sequence[tuple[list[str], str]], context_patch: str
 ) -> list[str]:
     blocks = ["### What this changes", f"**{_tally(diff)}**", _fenced(context_patch)]
+    matrix = Describer(diff.variants)
     for group in groups(diff):
-        blocks.append(f"#### {markdown_text(_heading(group, diff))}")
+        blocks.append(f"#### {markdown_text(_heading(group, matrix))}")
         blocks.append(f"Cause: {markdown_text(', '.join(group.causes))}")
         blocks.append(_folded(f"{plural(len(group.lock), 'package')} in the lock", group.lock))
         blocks.append(_folded("Variants", [variant.id for variant in group.variants]))
+    blocks += map(vendor_markdown, diff.vendors)
     for ids, text in shown:
         blocks += [_folded(f"Dockerfile patch of {plural(len(ids), 'variant')}", ids), _fenced(text)]
     blocks += [f"Note: {markdown_text(note)}" for note in diff.notes]
@@ -86,9 +99,9 @@ def _markdown(
     return [*blocks, _folded("Outside the expected scope", _strays(findings))]
 
 
-def _heading(group: Group, diff: Diff) -> str:
+def _heading(group: Group, matrix: Describer) -> str:
     count = len(group.variants)
-    where = describe(group.variants, diff.variants) if count > 1 else group.variants[0].id
+    where = matrix.describe(group.variants) if count > 1 else group.variants[0].id
     return f"{', '.join(group.what)}: {plural(count, 'variant')}, {where}"
 
 
@@ -102,7 +115,9 @@ def _tally(diff: Diff) -> str:
 
 
 def _strays(findings: Sequence[Finding] | None) -> list[str]:
-    return list(dict.fromkeys(name for f in findings or () if f.rule == RULE for name in f.variants))
+    return list(
+        dict.fromkeys(name for f in findings or () if UNEXPECTED_CHANGE.gave(f) for name in f.variants)
+    )
 
 
 def _wrapped(lead: str, items: Sequence[str]) -> str:

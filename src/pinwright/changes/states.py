@@ -3,39 +3,42 @@
 import filecmp
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import stat
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pinwright.changes.git import Repository
-from pinwright.changes.paths import taken_by
+from pinwright.changes.git import GitRepository
+from pinwright.changes.ignore import CONTAINERIGNORE, DOCKERIGNORE
+from pinwright.changes.trees import FolderTree, Tree
 from pinwright.common.errors import PinwrightError
 from pinwright.common.files import read_text
 from pinwright.common.yamlsource import MAX_BYTES
 from pinwright.context import CONTEXT_FILE, Context, parse_context
 from pinwright.project import Project
+from pinwright.project.captured import MANIFEST_PATH
 from pinwright.project.lock_file import LOCKS
 from pinwright.render import TEMPLATES
+
+
+@dataclass(frozen=True)
+class Files:
+    old: Tree
+    new: Tree
+    differs: Callable[[str], bool]  # for a path that both have
+    unversioned: Callable[[Collection[str]], set[str]] = lambda paths: set()  # of these, what git ignores
 
 
 @dataclass(frozen=True)
 class States:
     old: Project
     new: Project
-    # For the source of a COPY, the files below it that differ.
-    differing: Callable[[str], Collection[str]] = lambda source: ()
-    # Of these files in the working tree, those that the other side cannot have.
-    unversioned: Callable[[list[str]], list[str]] | None = None
-    # Every file of the new side, where that is a commit and not a folder.
-    committed: Callable[[], list[str]] | None = None
-
-    def new_files(self, source: str) -> list[str]:
-        if self.committed:
-            return taken_by(source, self.committed())
-        return [path.relative_to(self.new.root).as_posix() for path in self.new.files_matching(source)]
+    files: Files | None = None  # None where both stand in one folder
+    # A commit's folder has only what rendering needs. This adds the named files to each side.
+    fetch: Callable[[Sequence[str]], None] = lambda paths: None
 
 
 @contextmanager
@@ -43,10 +46,11 @@ def open_states(project: Project, other: str) -> Iterator[States]:
     """`other` is a folder, a context file, a ref, `A..B` or `A...B`."""
     path = Path(other)
     if os.path.isfile(path / CONTEXT_FILE):  # noqa: PTH113  (Path.is_file raises on an overlong name)
-        old = Project(path.absolute())
-        yield States(old, project, lambda source: _differing_files(old, project, source))
+        old, new = path.absolute(), project.root
+        files = Files(FolderTree(old), FolderTree(new), lambda name: _differ(old / name, new / name))
+        yield States(Project(old), project, files)
     elif path.suffix in (".yaml", ".yml") and path.is_file():
-        yield States(Project(project.root, parse_context(read_text(path, MAX_BYTES), path)), project)
+        yield States(Project(project.root, _as_context_of(project, path)), project)
     elif other.startswith(("/", ".")) and not other.lstrip(".")[:1].isalnum():
         raise PinwrightError(f"is not a folder with a {CONTEXT_FILE}.", other)
     else:
@@ -64,37 +68,56 @@ def without_scratch(path: Path | str | None) -> str:
     return re.sub(r".*/pinwright-diff-[^/]+/([0-9a-f]{12})/", r"\1:", str(path))
 
 
+def _as_context_of(project: Project, path: Path) -> Context:
+    context = parse_context(read_text(path, MAX_BYTES), path)
+    # Source trees are looked for beside the context, and must be the project's wherever the file lies.
+    return replace(context, path=project.root / path.name) if "serving_sources" in context.keys else context
+
+
 def _git_states(project: Project, other: str, scratch: Path) -> States:
-    repository = Repository(project.root)
+    repository = GitRepository(project.root)
     start, dots, end = other.partition("..." if "..." in other else "..")
     start, end = start or "HEAD", end or "HEAD"
     base = repository.commit(start) if dots == ".." else repository.merge_base(start, end)
-    old = _exported(repository, base, scratch)
-    if dots:
-        tip = repository.commit(end)
-        new, paths = _exported(repository, tip, scratch), repository.differing(base, tip)
-        return States(old, new, partial(taken_by, paths=paths), committed=partial(repository.files, tip))
-    paths = repository.differing_from_work_tree(base, scratch)
-    return States(old, project, partial(taken_by, paths=paths), repository.ignored)
+    old, old_tree = _exported(repository, base, scratch), repository.tree(base)
+    if not dots:
+        differing = repository.differing_from_work_tree(base, scratch)
+        new_tree = FolderTree(project.root, as_git_sees_it=True)
+        files = Files(old_tree, new_tree, differing.__contains__, repository.ignored)
+        return States(old, project, files, partial(_fetch, repository, {base: old}))
+    tip = repository.commit(end)
+    new = _exported(repository, tip, scratch)
+    files = Files(old_tree, repository.tree(tip), repository.differing(base, tip).__contains__)
+    return States(old, new, files, partial(_fetch, repository, {base: old, tip: new}))
 
 
-def _exported(repository: Repository, commit: str, scratch: Path) -> Project:
+def _exported(repository: GitRepository, commit: str, scratch: Path) -> Project:
     folder = scratch / commit[:12]
-    repository.export(commit, (CONTEXT_FILE, ".dockerignore"), (TEMPLATES, LOCKS), folder)
+    files = (CONTEXT_FILE, DOCKERIGNORE, CONTAINERIGNORE, MANIFEST_PATH)
+    repository.export(commit, files, (TEMPLATES, LOCKS), folder)
     path = folder / CONTEXT_FILE
-    return Project(folder, None if path.is_file() else Context(path, (), {}, {}))  # none: it came later
+    project = Project(folder, None if path.is_file() else Context(path, (), {}, {}))  # none: it came later
+    trees: set[str] = set()
+    for variant in project.context.variants:
+        with suppress(PinwrightError):  # rendering reports it
+            trees.update(variant.texts("serving_sources"))
+    repository.export(commit, [os.path.normpath(f"{tree}/pyproject.toml") for tree in trees], (), folder)
+    return project
 
 
-def _differing_files(old: Project, new: Project, source: str) -> list[str]:
-    glob = re.sub(r"\$\{[^}]*\}|\$\w+", "*", source)
-    before, after = (
-        {path.relative_to(side.root).as_posix(): path for path in side.files_matching(glob)}
-        for side in (old, new)
-    )
-    same = {name for name in before.keys() & after.keys() if _is_same(before[name], after[name])}
-    return sorted((before.keys() | after.keys()) - same)
+def _fetch(repository: GitRepository, projects: dict[str, Project], paths: Sequence[str]) -> None:
+    for commit, project in projects.items():
+        repository.export(commit, paths, (), project.root)
 
 
-def _is_same(old: Path, new: Path) -> bool:
-    is_executable = [path.stat().st_mode & 0o100 for path in (old, new)]
-    return is_executable[0] == is_executable[1] and filecmp.cmp(old, new, shallow=False)
+def _differ(old: Path, new: Path) -> bool:
+    """In anything that a COPY keeps, apart from times."""
+    mode = old.lstat().st_mode
+    if mode != new.lstat().st_mode:
+        return True
+    if stat.S_ISLNK(mode):
+        return old.readlink() != new.readlink()
+    try:
+        return stat.S_ISREG(mode) and not filecmp.cmp(old, new, shallow=False)
+    except OSError as error:
+        raise PinwrightError(f"cannot be read: {error.strerror}.", error.filename) from error

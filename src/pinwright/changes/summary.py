@@ -6,17 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from pinwright.changes.model import Change, Diff
+from pinwright.changes.model import Diff, FileRole, VariantChange
 from pinwright.common.yamlsource import Value
 from pinwright.context import CONTEXT_FILE, Variant
-from pinwright.project.lock_file import LOCKS
 
 
 @dataclass
 class Group:
     variants: Sequence[Variant]
     what: list[str] = field(default_factory=list)  # such as `nixl v1.4.1 → v1.5.0`
-    causes: list[str] = field(default_factory=list)
+    causes: dict[str, None] = field(default_factory=dict)  # a set that keeps its order
     lock: list[str] = field(default_factory=list)  # the packages that moved in their locks
 
 
@@ -33,9 +32,12 @@ def groups(diff: Diff) -> list[Group]:
         group = merged.setdefault(tuple(variants), Group(list(variants.values())))
         group.what.append(what)
         group.lock += packages
-        group.causes = list(dict.fromkeys([*group.causes, *causes[what, packages]]))
+        group.causes |= dict.fromkeys(causes[what, packages])
     matrix = [(diff.added, "added"), (diff.removed, "removed")]
-    return [*merged.values(), *(Group(v, [what], [f"{CONTEXT_FILE} (matrix)"]) for v, what in matrix if v)]
+    return [
+        *merged.values(),
+        *(Group(v, [what], {f"{CONTEXT_FILE} (matrix)": None}) for v, what in matrix if v),
+    ]
 
 
 def patches(diff: Diff) -> list[tuple[list[str], str]]:
@@ -56,7 +58,7 @@ def patch(old: str, new: str, name: str) -> str:
     return "\n".join(lines)
 
 
-def _differences(diff: Diff, change: Change) -> Iterator[tuple[str, str, tuple[str, ...]]]:
+def _differences(diff: Diff, change: VariantChange) -> Iterator[tuple[str, str, tuple[str, ...]]]:
     """What changed, its cause, and the packages that it moves in a lock."""
     names = {each.key: each.name for side in (diff.old, diff.new) for each in side.components.values()}
     for key in sorted(change.values, key=lambda key: key not in names):
@@ -65,11 +67,9 @@ def _differences(diff: Diff, change: Change) -> Iterator[tuple[str, str, tuple[s
         yield _moved(name, *change.pins[name]), f"{CONTEXT_FILE} (components)", ()
     for path in change.templates:
         yield "template edited", path, ()
-    for path in change.files:
-        if change.lock and path.startswith(LOCKS):
-            yield "lock changed", path, tuple(_moved(name, *pair) for name, pair in change.lock.items())
-        else:
-            yield "copied file changed", path, ()
+    for path, role in change.files.items():
+        moved = change.lock.items() if role is FileRole.LOCK else ()
+        yield f"{role} changed", path, tuple(_moved(name, *pair) for name, pair in moved)
     if not (change.values or change.pins or change.templates or change.files):
         yield "Dockerfile changed", f"{CONTEXT_FILE} (components)", ()
 

@@ -29,3 +29,7 @@ def selector_option(name: str, purpose: str) -> Callable[[Command], Command]:
 
 def patch_option() -> Callable[[Command], Command]:
     return click.option("--patch", is_flag=True, help="Show each distinct Dockerfile patch once.")
+
+
+def list_option() -> Callable[[Command], Command]:
+    return click.option("--list", "with_ids", is_flag=True, help="Name the variants, which text only counts.")

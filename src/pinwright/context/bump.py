@@ -2,32 +2,65 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from pinwright.common.errors import PinwrightError, did_you_mean
 from pinwright.common.findings import Finding, Severity, by_variant
+from pinwright.common.rules import Rule
 from pinwright.common.versions import parse_range, parse_version
-from pinwright.common.yamlsource import Node
+from pinwright.common.yamlsource import Node, Value
+from pinwright.context.baseline_rule import BASELINE_STALE
 from pinwright.context.edit import prune, set_values
 from pinwright.context.loader import parse_context
 from pinwright.context.model import Context
 from pinwright.context.pins import Component, Definition, Pin, Scope, version_in_tag
 from pinwright.context.variant import Variant
 
+DIGEST_DROPPED = Rule(
+    "digest-dropped",
+    Severity.NOTE,
+    "`bump` moved an image's tag and removed its digest, which would have won over the new tag.",
+    "Set the new image's digest, or run `pinwright baseline capture`, which records it.",
+)
+TAG_KEPT = Rule(
+    "tag-kept",
+    Severity.WARNING,
+    "`bump` moved a framework's pin, but cannot tell which tag of the vendor's image goes with it.",
+    "Set the tag in context.yaml by hand.",
+)
+UNVERIFIABLE_PIN = Rule(
+    "unverifiable-pin",
+    Severity.WARNING,
+    "`bump` set a pin to a branch or commit, which `verify` may be unable to compare with an image.",
+    "Pin a release where there is one.",
+)
+
 _GIT_REF = re.compile(r"\w[\w.+/-]*", re.ASCII)
 
 
 def bump_text(
-    text: str, path: Path, versions: Sequence[tuple[str, str | None]], selectors: Sequence[str], pruning: bool
+    text: str,
+    path: Path,
+    versions: Sequence[tuple[str, str | None]],
+    selectors: Sequence[str],
+    pruning: bool,
+    users: Mapping[str, Collection[str]] | None = None,
 ) -> tuple[str, list[Finding]]:
-    """`versions` pairs components with versions, None to drop the pin. Findings say what is left to do."""
+    """`versions` pairs components with versions, None to drop the pin. Findings say what is left to do.
+
+    `users` has, for a component that nothing pins yet, the ids of the variants that are to get the pin.
+    """
     context = parse_context(text, path)
     plan = _Plan(context, context.select(selectors))
     for name, version in versions:
-        plan.move(_component(context, name), version)
+        if not (component := find_component(context, name)):
+            raise PinwrightError(f"{name} is not a component.{did_you_mean(name, context.components)}")
+        plan.move(component, version, (users or {}).get(component.name, ()))
     wanted = plan.image_values | plan.pin_values  # tags first: Dynamo's pins are derived from them
     text = set_values(text, path, wanted)
     for key in wanted if pruning else ():
@@ -41,17 +74,20 @@ class _Plan:
         self.pin_values: dict[str, dict[str, str | None]] = {}
         self.image_values: dict[str, dict[str, str | None]] = defaultdict(dict)
         self.remarks: list[tuple[str, Finding]] = []
+        lines = (line for scope in reversed(list(context.scopes.values())) for line in scope.items())
+        keys = {component.key for component in context.components.values()}
+        self._first_versions = {key: at.value for key, at in lines if key in keys and _is_version(at.value)}
 
-    def move(self, component: Component, version: str | None) -> None:
+    def move(self, component: Component, version: str | None, users: Collection[str]) -> None:
         if component.key in self.pin_values:
             raise PinwrightError(f"{component.name} is given twice. Give each component once.")
-        holders = [variant for variant in self.selected if component.name in variant.pins]
+        pinned = [variant for variant in self.selected if component.name in variant.pins]
         if version is None:
-            self.pin_values[component.key] = {variant.id: None for variant in holders}
+            self.pin_values[component.key] = {variant.id: None for variant in pinned}
             return
         if not parse_range(version) and not _GIT_REF.fullmatch(version):
             raise PinwrightError(f"{version!r} is not a version, a range such as '>=1.2,<2' or a git ref.")
-        moved = holders or self._newcomers(component)
+        moved = pinned or [each for each in self.selected if each.id in users] or self._newcomers(component)
         pins = {variant.id: self._pin(component, variant, version) for variant in moved}
         self.pin_values[component.key] = {name: pin.text for name, pin in pins.items()}
         for variant in moved:
@@ -59,8 +95,8 @@ class _Plan:
                 message = (
                     f"{version} is neither a version nor a range, so `verify` may be unable to check it."
                 )
-                self._remark("unverifiable-pin", Severity.WARNING, component.name, message, variant)
-        followers = [variant for variant in holders if variant.framework == component.name]
+                self.remarks.append((variant.id, UNVERIFIABLE_PIN.finding(message, component.name)))
+        followers = [variant for variant in pinned if variant.framework == component.name]
         self._move_tags(followers, pins)
 
     def _newcomers(self, component: Component) -> list[Variant]:
@@ -75,10 +111,13 @@ class _Plan:
     def _pin(self, component: Component, variant: Variant, version: str) -> Pin:
         """With or without a leading v, as this variant's pin has it, or else as the file does."""
         pin = Pin(component, version, Definition(Node(version, 0), ()))
-        places = (variant.definitions, *self._context.scopes.values())
-        written = (place[component.key].value for place in places if component.key in place)
-        model = next((text for text in written if isinstance(text, str) and parse_version(text)), None)
-        return replace(pin, text=_spelled_like(model, version)) if model and pin.version else pin
+        own = variant.definitions.get(component.key)
+        model = own.value if own and _is_version(own.value) else self._first_versions.get(component.key)
+        return (
+            replace(pin, text=_spelled_like(model, version))
+            if isinstance(model, str) and pin.version
+            else pin
+        )
 
     def _move_tags(self, followers: Sequence[Variant], pins: Mapping[str, Pin]) -> None:
         by_image: dict[tuple[str, str, str], str] = {}
@@ -92,7 +131,7 @@ class _Plan:
                     by_line[key, variant.definitions[key].scope] = new
                 else:
                     message = f"{repository}:{tag} cannot follow the pin {pin.text}. Set {key} by hand."
-                    self._remark("tag-kept", Severity.WARNING, variant.framework, message, variant)
+                    self.remarks.append((variant.id, TAG_KEPT.finding(message, variant.framework)))
         for variant, prefix in product(self.selected, ("runtime_image", "base_image")):
             key = f"{prefix}_tag"
             if not (tag := variant.text(key) or ""):
@@ -110,25 +149,26 @@ class _Plan:
         if variant.text(digest := f"{prefix}_digest"):
             self.image_values[digest][variant.id] = None
             message = f"{digest} was dropped, as it would win over the tag {tag}. Set the new image's digest."
-            self._remark("digest-dropped", Severity.NOTE, variant.framework, message, variant)
+            self.remarks.append((variant.id, DIGEST_DROPPED.finding(message, variant.framework)))
         image, stem = variant.from_image, variant.text("baseline_sbom")
         if stem and image and image.prefix == prefix:
             message = (
                 f"baseline_sbom {stem} was captured for {image.repository}:{image.tag}, not {tag}. "
                 "Run `pinwright baseline capture` for the new tag."
             )
-            self._remark("baseline-stale", Severity.NOTE, variant.framework, message, variant)
-
-    def _remark(self, rule: str, severity: Severity, package: str, message: str, variant: Variant) -> None:
-        self.remarks.append((variant.id, Finding(rule, severity, package, message)))
+            stale = BASELINE_STALE.finding(message, variant.framework, severity=Severity.NOTE)
+            self.remarks.append((variant.id, stale))
 
 
-def _component(context: Context, name: str) -> Component:
-    for component in context.components.values():
-        if name.lower() in (component.name, component.key):
-            return component
-    hint = did_you_mean(name, context.components) or f" The components are {', '.join(context.components)}."
-    raise PinwrightError(f"{name} is not a component.{hint}")
+def find_component(context: Context, name: str) -> Component | None:
+    """By its name, its key, or else one of its Python packages."""
+    components, package = context.components.values(), canonicalize_name(name)
+    named = (each for each in components if name.lower() in (each.name, each.key))
+    return next(chain(named, (each for each in components if package in each.python_packages)), None)
+
+
+def _is_version(value: Value) -> bool:
+    return isinstance(value, str) and parse_version(value) is not None
 
 
 def _spelled_like(model: str, version: str) -> str:

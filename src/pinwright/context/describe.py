@@ -4,18 +4,34 @@ from collections.abc import Sequence
 
 from pinwright.context.variant import Variant
 
+_PHRASES = {"framework": "{}", "device": "on {}", "arch": "for {}", "target": "({})"}
 
-def describe(variants: Sequence[Variant], matrix: Sequence[Variant]) -> str:
-    """What they have in common, such as `all vllm on xpu and cpu`."""
-    if len(variants) == len(matrix):
-        return "the whole matrix"
-    words = []
-    for name, template in (("framework", "{}"), ("device", "on {}"), ("arch", "for {}"), ("target", "({})")):
-        values = list(dict.fromkeys(getattr(variant, name) for variant in variants))
-        narrowed = [variant for variant in matrix if getattr(variant, name) in values]
-        if len(narrowed) < len(matrix) or (name == "framework" and len(values) == 1):
-            words.append(template.format(" and ".join(filter(None, (", ".join(values[:-1]), values[-1])))))
-        matrix = narrowed
-    if all(variant.efa for variant in variants):
-        words.append("with EFA")
-    return " ".join(["all", *words]) if words else "across the matrix"
+_Lanes = dict[str, "_Lanes"]  # the values of each field, below those of the fields before it
+
+
+class Describer:
+    """Made once for a matrix, so that describing a group does not take a pass over all of it."""
+
+    def __init__(self, matrix: Sequence[Variant]) -> None:
+        self._size = len(matrix)
+        self._lanes: _Lanes = {}
+        for variant in matrix:
+            lanes = self._lanes
+            for name in _PHRASES:
+                lanes = lanes.setdefault(getattr(variant, name), {})
+
+    def describe(self, variants: Sequence[Variant]) -> str:
+        """What they have in common, such as `all vllm on xpu and cpu`."""
+        if len(variants) == self._size:
+            return "the whole matrix"
+        words, level = [], [self._lanes]
+        for name, phrase in _PHRASES.items():
+            values = dict.fromkeys(getattr(variant, name) for variant in variants)
+            chosen = [lanes[value] for lanes in level for value in lanes.keys() & values.keys()]
+            if len(chosen) < sum(map(len, level)) or (name == "framework" and len(values) == 1):
+                *others, last = values
+                words.append(phrase.format(f"{', '.join(others)} and {last}" if others else last))
+            level = chosen
+        if all(variant.efa for variant in variants):
+            words.append("with EFA")
+        return " ".join(["all", *words]) if words else "across the matrix"

@@ -1,7 +1,8 @@
-"""Changes one entry of a YAML text and leaves every other byte alone."""
+"""Changes entries of a YAML text and leaves every other byte alone."""
 
 import json
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -9,9 +10,9 @@ from typing import TypeAlias
 import yaml
 
 from pinwright.common.yamlsource import scalar_value
+from pinwright.context.edit_splices import Edit, Splice
 
 Keys: TypeAlias = tuple[str, ...]
-_Splice: TypeAlias = tuple[int, int, str]
 
 _BREAK = re.compile(r"\r\n|[\r\n\x85\u2028\u2029]")
 _PROPERTIES = re.compile(r"(?:[&!]\S+\s*)*")
@@ -40,6 +41,12 @@ class _Syntax:
     def source(self) -> "_Syntax":
         return self.target or self
 
+    def child(self, name: str) -> "_Syntax | None":
+        entries = self.source.entries
+        if name in entries:
+            return entries[name][1]
+        return self.children().get(name) if "<<" in entries else None
+
     def children(self) -> dict[str, "_Syntax"]:
         """Its own values, over those that `<<` merges."""
         found = {name: value for name, (_, value) in self.source.entries.items()}
@@ -50,7 +57,7 @@ class _Syntax:
 
 
 class Document:
-    """Each edit returns a new text. The text must have passed `parse_yaml`."""
+    """Plans edits, which `combine` applies. The text must have passed `parse_yaml`."""
 
     def __init__(self, text: str, quote_numbers: bool = False) -> None:
         """`quote_numbers` is for a file whose other readers would take a bare 3.10 for 3.1."""
@@ -67,33 +74,38 @@ class Document:
     def has(self, keys: Keys) -> bool:
         return self._find(keys) is not None
 
-    def set_at_source(self, keys: Keys, value: str | None) -> str | None:
+    def set_at_source(self, keys: Keys, value: str | None) -> Edit | None:
         """Rewrites the text that the value comes from, and so every alias of it too."""
         found = self._find(keys)
-        return self._spliced([self._rewritten(found.source, value)]) if found else None
+        return Edit((self._rewritten(found.source, value),)) if found else None
 
-    def set(self, keys: Keys, value: str | None) -> str:
+    def set(self, keys: Keys, value: str | None) -> Edit:
         """Writes the value at this very place, which stops being a mere alias."""
+        node = self._root
+        for name in keys:
+            if name not in node.entries:
+                return self.add(keys, self._written(value))
+            node = node.entries[name][1]
+        rewritten = self._rewritten(node, value)
+        if node.aliases:
+            return Edit((rewritten._replace(start=node.start), self._anchor_handed_on(node)))
+        return Edit((rewritten,))
+
+    def add(self, keys: Keys, written: str) -> Edit:
+        """An entry that is not written at this place yet. `written` is YAML on one line."""
         node = self._root
         for depth, name in enumerate(keys[:-1]):
             if name not in node.entries:
-                if merged := node.children().get(name):  # `<<` is shallow: an own entry hides all of it
-                    copied = self._spliced([self._inserted(node, (name,), _flow_copy(merged))])
-                    return Document(copied, self._quote_numbers).set(keys, value)
-                return self._spliced([self._inserted(node, keys[depth:], self._written(value))])
+                if merged := node.child(name):  # `<<` is shallow: an own entry hides all of it
+                    return self._inserted(node, (name,), _flow_copy_with(merged, keys[depth + 1 :], written))
+                return self._inserted(node, keys[depth:], written)
             key, child = node.entries[name]
             if not child.is_mapping:
-                return self._spliced(self._opened(node, key, child, keys[depth + 1 :], self._written(value)))
+                return Edit(self._opened(node, key, child, keys[depth + 1 :], written))
             node = child
-        if keys[-1] not in node.entries:
-            return self._spliced([self._inserted(node, keys[-1:], self._written(value))])
-        old = node.entries[keys[-1]][1]
-        start, end, written = self._rewritten(old, value)
-        if old.aliases:
-            return self._spliced([(old.start, end, written), self._anchor_handed_on(old)])
-        return self._spliced([(start, end, written)])
+        return self._inserted(node, keys[-1:], written)
 
-    def remove(self, keys: Keys) -> str | None:
+    def remove(self, keys: Keys) -> Edit | None:
         """None where the entry is not written at this place. A scope that it leaves empty goes too."""
         trail = [self._root]
         for name in keys:
@@ -105,12 +117,13 @@ class Document:
             parent = trail[depth]
             key, value = parent.entries[keys[depth]]
             if parent.is_flow:
-                return self._spliced([*splices, self._flow_removal(parent, key, value)])
+                splices.append(self._flow_removal(parent, key, value))
+                break
             last = value if depth == len(keys) - 1 else key
-            splices.append((self._line_start(key.start), self._line_end(last.end), ""))
+            splices.append(Splice(self._line_start(key.start), self._line_end(last.end), ""))
             if depth < 2 or len(parent.entries) > 1 or getattr(parent.event, "anchor", None):
                 break
-        return self._spliced(splices)
+        return Edit(tuple(splices), parent, leaves=len(parent.entries) - 1)
 
     def _read(self, event: yaml.Event, events: Iterator[yaml.Event]) -> _Syntax:
         assert isinstance(event, yaml.NodeEvent)
@@ -144,13 +157,13 @@ class Document:
     def _find(self, keys: Keys) -> _Syntax | None:
         node: _Syntax | None = self._root
         for name in keys:
-            node = node.children().get(name) if node else None
+            node = node.child(name) if node else None
         return node
 
-    def _rewritten(self, old: _Syntax, value: str | None) -> _Splice:
+    def _rewritten(self, old: _Syntax, value: str | None) -> Splice:
         start = self._after_properties(old)
         gap = "" if self.text[start - 1].isspace() else " "
-        return start, old.end, gap + self._written(value, getattr(old.event, "style", ""))
+        return Splice(start, old.end, gap + self._written(value, getattr(old.event, "style", "")))
 
     def _written(self, value: str | None, style: str | None = "") -> str:
         is_number = self._quote_numbers and re.fullmatch(r"\d+\.?\d*", value or "")
@@ -160,70 +173,68 @@ class Document:
         properties = _PROPERTIES.match(self.text, node.start, node.end)
         return properties.end() if properties else node.start
 
-    def _anchor_handed_on(self, old: _Syntax) -> _Splice:
+    def _anchor_handed_on(self, old: _Syntax) -> Splice:
         """The first alias becomes the anchor, so all of them keep the old value."""
-        return (
-            old.aliases[0].start,
-            old.aliases[0].end,
-            f"&{getattr(old.event, 'anchor', '')} {_flow_copy(old)}",
-        )
+        alias = old.aliases[0]
+        return Splice(alias.start, alias.end, f"&{getattr(old.event, 'anchor', '')} {_flow_copy(old)}")
 
-    def _inserted(self, mapping: _Syntax, keys: Keys, written: str) -> _Splice:
-        values = [value for _, value in mapping.entries.values()]
+    def _inserted(self, mapping: _Syntax, keys: Keys, written: str) -> Edit:
+        if not mapping.entries:
+            return Edit((Splice(mapping.end - 1, mapping.end - 1, _flow_entry(keys, written)),))
+        values = (value for _, value in reversed(mapping.entries.values()))
+        after = last = next(values)
         if mapping.is_flow:
-            at = values[-1].end if values else mapping.end - 1
-            return at, at, (", " if values else "") + _flow_entry(keys, written)
-        plain = [value for value in values if not value.source.is_mapping]
-        after = plain[-1] if plain and len(keys) == 1 else values[-1]  # values stand above scopes
-        return self._lines_after(after.end, self._block_entry(keys, written, self._indent(mapping)))
+            return Edit((Splice(last.end, last.end, f", {_flow_entry(keys, written)}"),), mapping, keys[0])
+        if len(keys) == 1 and last.source.is_mapping:  # values stand above scopes
+            after = next((value for value in values if not value.source.is_mapping), last)
+        lines = self._block_entry(keys, written, self._indent(mapping))
+        return Edit((self._lines_after(after.end, lines),), mapping, keys[0])
 
-    def _opened(self, parent: _Syntax, key: _Syntax, old: _Syntax, keys: Keys, written: str) -> list[_Splice]:
+    def _opened(
+        self, parent: _Syntax, key: _Syntax, old: _Syntax, keys: Keys, written: str
+    ) -> tuple[Splice, ...]:
         """Turns an alias or an empty scope into a mapping of its own."""
         merged = [f"<<: {self.text[old.start : old.end]}"] if old.source.is_mapping else []
-        if hidden := old.children().get(keys[0]) if len(keys) > 1 else None:
+        if hidden := old.child(keys[0]) if len(keys) > 1 else None:
             keys, written = keys[:1], _flow_copy_with(hidden, keys[1:], written)
         start = self._after_properties(old)
         if parent.is_flow:
             gap = "" if self.text[start - 1].isspace() else " "
-            return [(start, old.end, f"{gap}{{{', '.join([*merged, _flow_entry(keys, written)])}}}")]
+            return (Splice(start, old.end, f"{gap}{{{', '.join([*merged, _flow_entry(keys, written)])}}}"),)
         indent = key.start - self._line_start(key.start) + self._step
         lines = [" " * indent + line for line in merged] + self._block_entry(keys, written, indent)
-        return [(len(self.text[:start].rstrip(" ")), old.end, ""), self._lines_after(old.end, lines)]
+        return Splice(self._before_spaces(start), old.end, ""), self._lines_after(old.end, lines)
 
-    def _flow_removal(self, mapping: _Syntax, key: _Syntax, value: _Syntax) -> _Splice:
+    def _flow_removal(self, mapping: _Syntax, key: _Syntax, value: _Syntax) -> Splice:
         if comma := re.compile(r"\s*, *").match(self.text, value.end):
-            return key.start, comma.end(), ""
-        before = self.text[: key.start].rstrip(" ")
-        return (
-            len(before) - 1 if len(mapping.entries) > 1 and before.endswith(",") else key.start,
-            value.end,
-            "",
-        )
+            return Splice(key.start, comma.end(), "")
+        before = self._before_spaces(key.start) - 1
+        follows_comma = len(mapping.entries) > 1 and self.text[before] == ","
+        return Splice(before if follows_comma else key.start, value.end, "")
+
+    def _before_spaces(self, position: int) -> int:
+        while self.text[position - 1] == " ":
+            position -= 1
+        return position
 
     def _block_entry(self, keys: Keys, written: str, indent: int) -> list[str]:
         lines = [f"{' ' * (indent + depth * self._step)}{name}:" for depth, name in enumerate(keys)]
         return [*lines[:-1], f"{lines[-1]} {written}"]
 
-    def _lines_after(self, position: int, lines: Sequence[str]) -> _Splice:
+    def _lines_after(self, position: int, lines: Sequence[str]) -> Splice:
         found = _BREAK.search(self.text, position)
         at = found.start() if found else len(self.text)
-        return at, at, "".join(self._newline + line for line in lines)
+        return Splice(at, at, "".join(self._newline + line for line in lines))
 
     def _indent(self, mapping: _Syntax) -> int:
         key, _ = next(iter(mapping.entries.values()))
         return key.start - self._line_start(key.start)
 
     def _line_start(self, position: int) -> int:
-        return max(start for start in self._line_starts if start <= position)
+        return self._line_starts[bisect_right(self._line_starts, position) - 1]
 
     def _line_end(self, position: int) -> int:
-        return next((start for start in self._line_starts if start > position), len(self.text))
-
-    def _spliced(self, splices: Sequence[_Splice]) -> str:
-        text = self.text
-        for start, end, written in sorted(splices, reverse=True):
-            text = text[:start] + written + text[end:]
-        return text
+        return self._line_starts[min(bisect_right(self._line_starts, position), len(self._line_starts) - 1)]
 
 
 def _scalar_text(value: str | None, style: str | None = "") -> str:

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from pinwright.context import Context
-from pinwright.context.describe import describe
+from pinwright.context.describe import Describer
 from pinwright.releases.model import Outdated
 from pinwright.reports.text import as_json, markdown_table, markdown_text, plural, printable, table
 
@@ -23,9 +23,9 @@ def outdated_report(found: Outdated, context: Context, output_format: str) -> st
             }
         )
     by_id = {variant.id: variant for variant in context.variants}
-    rows = []
+    rows, matrix = [], Describer(context.variants)
     for lookup in behind:
-        users = describe([by_id[name] for name in lookup.variants], context.variants)
+        users = matrix.describe([by_id[name] for name in lookup.variants])
         reach = f"{plural(len(lookup.variants), 'variant')}, {users}"
         rows.append((lookup.component, lookup.current, lookup.newer[-1], lookup.kind, reach))
     lines = [

@@ -1,5 +1,6 @@
 """Reads Dockerfile text far enough to know its stages, variables and copied files."""
 
+import csv
 import json
 import re
 import shlex
@@ -7,7 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-_FLAG = re.compile(r"--([a-z-]+)(?:=(\S*))?\s*")
+_FLAG = re.compile(r"""--([a-z-]+)(?:=((?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|\S)*))?\s*""")
+_QUOTING = re.compile(r""""((?:\\.|[^"\\])*)"|'([^']*)'|\\(.)""")
+_ESCAPE_DIRECTIVE = re.compile(r"(?:#\s*\w+\s*=.*\n)*?#\s*escape\s*=\s*(\S)", re.IGNORECASE)
 _HEREDOC = re.compile(r"""(?:^|\s)\d*<<-?(["']?)(\w+)\1""")
 _VARIABLE = re.compile(r"\$(?:\{(\w+)|(\w+))")
 _INERT = re.compile(r"""\\.|'[^']*'|("(?:\\.|[^"\\])*")""")
@@ -22,10 +25,11 @@ class Instruction:
 
     @cached_property
     def words(self) -> list[str]:
+        line = self.body if self.keyword == "RUN" else self.body.partition("\n")[0]  # not a heredoc's text
         try:
-            words = json.loads(self.body) if self.body.startswith('["') else shlex.split(self.body)
+            words = json.loads(line) if re.match(r'\[\s*"', line) else shlex.split(line)
         except (ValueError, RecursionError):
-            words = self.body.split()
+            words = line.split()
         return [str(word) for word in words]
 
     @property
@@ -45,21 +49,27 @@ class Instruction:
 
     @property
     def mounts(self) -> list[dict[str, str]]:
-        options = (value.split(",") for name, value in self.flags if name == "mount")
-        return [dict(option.partition("=")[::2] for option in mount) for mount in options]
+        rows = (
+            next(csv.reader([value.replace("\r", "")]), []) for name, value in self.flags if name == "mount"
+        )
+        return [
+            {key.lower(): value for key, _, value in (each.partition("=") for each in row)} for row in rows
+        ]
 
     @property
     def stages_read(self) -> list[str]:
         """The stages or images that it takes files from."""
-        copied = [value for name, value in self.flags if name == "from"]
-        return copied + [mount["from"] for mount in self.mounts if "from" in mount]
+        copied = [value for name, value in self.flags if name == "from" and value]
+        return copied + [mount["from"] for mount in self.mounts if mount.get("from")]
 
     @property
     def sources(self) -> list[str]:
         """The paths or globs that it takes from the build context."""
-        if self.keyword in ("COPY", "ADD") and not self.stages_read and not self.body.startswith("<<"):
-            return [word for word in self.words[:-1] if "://" not in word and not word.startswith("git@")]
-        binds = [m for m in self.mounts if m.get("type", "bind") == "bind" and "from" not in m]
+        if self.keyword in ("COPY", "ADD") and not self.stages_read:
+            return [
+                word for word in self.words[:-1] if "://" not in word and not word.startswith(("git@", "<<"))
+            ]
+        binds = [m for m in self.mounts if m.get("type", "bind").lower() == "bind" and not m.get("from")]
         return [mount.get("source") or mount.get("src") or "." for mount in binds]
 
 
@@ -97,21 +107,41 @@ class Dockerfile:
 
     @property
     def sources(self) -> list[tuple[str, Instruction]]:
-        """Each path or glob taken from the build context, with ARG defaults filled in."""
+        """Each path or glob taken from the build context, with the values of ARG and ENV filled in."""
         found = []
+        defaults: dict[str, str | None] = {}
+        for name, value in self.arguments.items():
+            defaults[name] = value and expand(value, defaults)
+        scopes: dict[str | None, tuple[dict[str, str | None], dict[str, str | None]]] = {}
         for stage in self.stages:
-            known = self.arguments
+            inherited = scopes.get(expand(stage.base, defaults).lower(), (defaults, {}))
+            arguments, environment = scopes[stage.name] = dict(inherited[0]), dict(inherited[1])
             for instruction in stage.instructions:
                 if instruction.keyword in ("ARG", "ENV"):
-                    known |= {name: value for name, value in instruction.assignments.items() if value}
-                found += [(expand(source, known), instruction) for source in instruction.sources]
+                    known = arguments | environment
+                    given = (
+                        (name, value) for name, value in instruction.assignments.items() if value is not None
+                    )
+                    values = {name: expand(value, known) for name, value in given}
+                    (arguments if instruction.keyword == "ARG" else environment).update(values)
+                for source in instruction.sources:
+                    # Where an ARG follows an ENV of its name, builders differ in which they take.
+                    readings = (
+                        expand(source, arguments | environment),
+                        expand(source, environment | arguments),
+                    )
+                    found += [(reading, instruction) for reading in dict.fromkeys(readings)]
         return found
 
 
 def expand(text: str, values: dict[str, str | None]) -> str:
     """Fills in `$NAME`, `${NAME}` and `${NAME:-default}`. What has no value stays as written."""
-    pattern = r"\$(?:\{(\w+)(?::-([^}]*))?\}|(\w+))"
-    return re.sub(pattern, lambda match: values.get(match[1] or match[3]) or match[2] or match[0], text)
+
+    def value_of(match: re.Match[str]) -> str:
+        value, default = values.get(match[1] or match[3]), match[2]
+        return value or default or ("" if "" in (value, default) else match[0])
+
+    return re.sub(r"\$(?:\{(\w+)(?::-([^}]*))?\}|(\w+))", value_of, text)
 
 
 def parse_dockerfile(text: str) -> Dockerfile:
@@ -127,15 +157,16 @@ def parse_dockerfile(text: str) -> Dockerfile:
 
 
 def _instructions(text: str) -> Iterator[Instruction]:
+    escape = directive[1] if (directive := _ESCAPE_DIRECTIVE.match(text)) else "\\"
     lines = enumerate(text.split("\n"), 1)
     meaningful = ((n, line.rstrip()) for n, line in lines if line.strip() and line.lstrip()[0] != "#")
     for number, joined in meaningful:
-        while joined.endswith("\\"):
+        while joined.endswith(escape):
             joined = joined[:-1] + next(meaningful, (0, ""))[1]
         keyword, body = [*joined.split(None, 1), "", ""][:2]
         flags = []
         while flag := _FLAG.match(body):
-            flags.append((flag[1], flag[2] or ""))
+            flags.append((flag[1], _unquoted(flag[2] or "")))
             body = body[flag.end() :]
         if "<<" in body and keyword.upper() in ("RUN", "COPY", "ADD"):
             for _, terminator in _HEREDOC.findall(re.sub(r"(?<![<-])'[^']*'", "", body)):
@@ -144,3 +175,9 @@ def _instructions(text: str) -> Iterator[Instruction]:
                         break
                     body += f"\n{line}"
         yield Instruction(keyword.upper(), tuple(flags), body.strip(), number)
+
+
+def _unquoted(flag: str) -> str:
+    return _QUOTING.sub(
+        lambda part: re.sub(r"\\(.)", r"\1", part[1] or "") + (part[2] or part[3] or ""), flag
+    )

@@ -1,17 +1,18 @@
 import click
 
-from pinwright.cli.changes import patch_option, project_to_change, selector_option
+from pinwright.cli.changes import list_option, patch_option, project_to_change, selector_option
 from pinwright.cli.output import annotate, format_option, log
 from pinwright.common.findings import has_errors
 
 
 @click.command("bump")
-@click.argument("words", nargs=-1, required=True, metavar="COMPONENT VERSION [COMPONENT VERSION]...")
+@click.argument("words", nargs=-1, required=True, metavar="NAME VERSION [NAME VERSION]...")
 @selector_option("--only", "Change these variants and no others.")
 @click.option("--unset", is_flag=True, help="Drop the pins of the named components. Takes no versions.")
 @click.option("--prune", is_flag=True, help="Remove the selection's overrides that equal the wider value.")
 @click.option("--no-lock", is_flag=True, help="Leave the locks as they are.")
 @click.option("--dry-run", is_flag=True, help="Show the result and write nothing.")
+@list_option()
 @patch_option()
 @format_option("markdown")
 def command(
@@ -21,16 +22,19 @@ def command(
     prune: bool,
     no_lock: bool,
     dry_run: bool,
+    with_ids: bool,
     patch: bool,
     output_format: str,
 ) -> None:
     """Move pins with the smallest edit of context.yaml, and relock.
 
-    A vendor's image tag moves with its framework's pin. The version `null` drops a pin.
+    NAME is a component, or any package in a lock, which then becomes one. A vendor's image tag moves
+    with its framework's pin. The version `null` drops a pin.
 
     \b
     Example:
       pinwright bump ucx 1.23.0 --only device=xpu --only device=cpu --dry-run
+      pinwright bump urllib3 2.6.0
       pinwright bump --unset transformers tokenizers --only framework=vllm,device=xpu
     """
     from pinwright.changes.bump import bump
@@ -39,7 +43,8 @@ def command(
     versions = [(name, None) for name in words] if unset else _pairs(words)
     with project_to_change() as project:
         result = bump(project, versions, only, prune=prune, lock=not no_lock, dry_run=dry_run)
-    click.echo(diff_report(result.diff, output_format, result.findings or None, patch, result.context_patch))
+    findings = result.findings or None
+    click.echo(diff_report(result.diff, output_format, findings, patch, result.context_patch, with_ids))
     annotate(result.findings)
     if has_errors(result.findings):
         log("Nothing was written.")

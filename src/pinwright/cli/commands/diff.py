@@ -1,6 +1,6 @@
 import click
 
-from pinwright.cli.changes import patch_option, selector_option
+from pinwright.cli.changes import list_option, patch_option, selector_option
 from pinwright.cli.output import annotate, format_option
 from pinwright.cli.project import open_project
 
@@ -8,14 +8,15 @@ from pinwright.cli.project import open_project
 @click.command("diff")
 @click.argument("other", metavar="[REF_OR_DIR]", default="HEAD")
 @selector_option("--expect", "Exit 1 if a variant outside these changed.")
+@list_option()
 @patch_option()
 @format_option("markdown")
-def command(other: str, expect: tuple[str, ...], patch: bool, output_format: str) -> None:
+def command(other: str, expect: tuple[str, ...], with_ids: bool, patch: bool, output_format: str) -> None:
     """Show which variants a change reaches, and why.
 
     Compares the working tree with a folder, or with its merge base with a git ref (default: HEAD).
-    A..B compares two commits. A variant has changed if its Dockerfile, its pins, its lock or a file
-    that it copies has.
+    A..B compares two commits. A variant has changed if its Dockerfile, its pins, its lock, a file
+    that it copies or a smoke check has.
 
     \b
     Example:
@@ -25,9 +26,9 @@ def command(other: str, expect: tuple[str, ...], patch: bool, output_format: str
     from pinwright.changes.expect import unexpected
     from pinwright.changes.report import diff_report
 
-    diff = diff_against(open_project(), other)
+    diff = diff_against(open_project(), other, with_vendors=True)
     findings = unexpected(diff, expect) if expect else None
-    click.echo(diff_report(diff, output_format, findings, patch))
+    click.echo(diff_report(diff, output_format, findings, patch, with_ids=with_ids))
     if findings:
         annotate(findings)
         raise click.exceptions.Exit(1)
