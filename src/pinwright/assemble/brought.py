@@ -1,0 +1,49 @@
+"""The findings that a patch brings: those of `verify` on the new image that the old one does not have."""
+
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pinwright.common.devices import DEVICES
+from pinwright.common.findings import Finding, Severity
+from pinwright.compliance.audit_run import audit_build, own_policy
+from pinwright.context import CONTEXT_FILE, Variant
+from pinwright.context.loader import parse_context
+from pinwright.inventory.model import Inventory
+from pinwright.project import Project
+from pinwright.verify.run import verify
+
+_DEVICE_IN_ID = re.compile(rf"-((?:{'|'.join(DEVICES)})[\d.]*)-")
+
+
+@contextmanager
+def blank_variant(inventory: Inventory, arch: str) -> Iterator[tuple[Project, Variant]]:
+    """A project that pins nothing, so that every check which needs only the image runs."""
+    labelled = _DEVICE_IN_ID.search(inventory.image.variant or "")
+    device = labelled[1] if labelled else "cpu"
+    text = f"schema: 1\nmatrix: {{image: {{{device}: {{targets: [patched], arch: [{arch}]}}}}}}\n"
+    with tempfile.TemporaryDirectory(prefix="pinwright-patch-") as name:
+        project = Project(Path(name), parse_context(text, Path(name) / CONTEXT_FILE))
+        yield project, project.context.variants[0]
+
+
+def serious_findings(project: Project, variant: Variant, inventory: Inventory) -> list[Finding]:
+    findings = verify(project, variant, inventory).findings
+    if own_policy(project):
+        findings = [*findings, *audit_build(project, variant, inventory, legal=False)[0]]
+    return [finding for finding in findings if finding.severity is not Severity.NOTE]
+
+
+def brought(before: Sequence[Finding], after: Sequence[Finding]) -> list[Finding]:
+    """A message may name a version that moved, so a finding that went excuses one of its kind."""
+
+    def kind(finding: Finding) -> tuple[str, str | None, Severity]:
+        return finding.rule, finding.package, finding.severity
+
+    gone = Counter(kind(finding) for finding in before if finding not in after)
+    fresh = [finding for finding in after if finding not in before]
+    counts = Counter(map(kind, fresh))
+    return [finding for finding in fresh if counts[kind(finding)] > gone[kind(finding)]]

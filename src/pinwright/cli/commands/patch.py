@@ -1,0 +1,81 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pinwright.cli.output import exit_with_findings, format_option
+from pinwright.cli.project import complete_variant, open_project, optional_project
+from pinwright.cli.signing import trust_options
+from pinwright.cli.vulns import db_option, vex_option
+from pinwright.cli.wheels import bytecode_options, destination_option
+
+if TYPE_CHECKING:
+    from pinwright.publish.trust import Trust
+
+
+@click.command("patch")
+@click.argument("image")
+@click.argument("requirements", nargs=-1, metavar="[REQUIREMENT]...")
+@click.option("--remove", multiple=True, metavar="NAME", help="Take this package out. May be repeated.")
+@click.option(
+    "--fix", is_flag=True, help="Also upgrade packages with known vulnerabilities, where that fits."
+)
+@destination_option()
+@click.option("--platform", help="Patch and write only this one. Default: every platform of the image.")
+@click.option(
+    "--variant",
+    "variant_id",
+    metavar="ID",
+    shell_complete=complete_variant,
+    help="Also refuse a patch that breaks this variant's pins or claims.",
+)
+@trust_options()
+@db_option()
+@vex_option()
+@bytecode_options()
+@format_option()
+def command(
+    image: str,
+    requirements: tuple[str, ...],
+    remove: tuple[str, ...],
+    fix: bool,
+    destination: str,
+    platform: str | None,
+    variant_id: str | None,
+    trust: "Trust",
+    db: Path | None,
+    vex: tuple[Path, ...],
+    python: str | None,
+    bytecode: bool | None,
+    output_format: str,
+) -> None:
+    """Change a few Python packages of any image, in one layer. A REQUIREMENT may also be a wheel's path.
+
+    \b
+    Example:
+      pinwright patch registry.example/vllm:1 "urllib3>=2.6" --to registry.example/vllm:1-patched
+    """
+    from pinwright.assemble.patch import PatchRequest, patch
+    from pinwright.assemble.report import changes_document, changes_table, outcome_line
+    from pinwright.vulns.run import VulnsOptions
+
+    if not (requirements or remove or fix):
+        raise click.UsageError("Say what to change: a REQUIREMENT, --remove NAME or --fix.")
+    if (db or vex) and not fix:
+        raise click.UsageError("--db and --vex are for --fix.")
+    project = open_project() if variant_id else optional_project()
+    request = PatchRequest(
+        requirements,
+        remove,
+        fix=VulnsOptions(db=db, vex=vex) if fix else None,
+        platform=platform,
+        python=python,
+        bytecode=bytecode is not False,
+        trust=trust,
+        project=project,
+        variant=project.context.variant(variant_id) if project and variant_id else None,
+    )
+    result = patch(image, destination, request)
+    lead = f"{changes_table(result.changed)}\n\n{outcome_line(destination, result.digest)}"
+    fields = {"digest": result.digest, "changed": changes_document(result.changed)}
+    exit_with_findings(result.findings, output_format, lead, fields)
