@@ -12,6 +12,7 @@ permissions:
 jobs:
   plan:
     runs-on: ubuntu-24.04
+    timeout-minutes: 15
     outputs:
       matrix: ${{ steps.matrix.outputs.matrix }}
       count: ${{ steps.matrix.outputs.count }}
@@ -28,18 +29,30 @@ jobs:
         run: .venv/bin/pinwright matrix --shard "$(date -u +%u)/7" --pack --github-output "$GITHUB_OUTPUT"
 
   build:
-    needs: plan
-    if: needs.plan.outputs.count != '0' # GitHub fails an empty matrix
+    needs: [plan, drift]
+    # After drift the images are still built, and not pushed. GitHub fails an empty matrix.
+    if: ${{ !cancelled() && needs.plan.result == 'success' && needs.plan.outputs.count != '0' }}
+    permissions:
+      contents: read
+      id-token: write # the identity that signs
     uses: ./.github/workflows/build.yml
     with:
       matrix: ${{ needs.plan.outputs.matrix }}
-      registry: ${{ vars.REGISTRY }}
+      registry: ${{ needs.drift.result == 'success' && vars.REGISTRY || '' }}
+      fresh: true
     secrets:
       REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
       REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+      DOCKERHUB_USERNAME: ${{ secrets.DOCKERHUB_USERNAME }}
+      DOCKERHUB_TOKEN: ${{ secrets.DOCKERHUB_TOKEN }}
+      NGC_API_KEY: ${{ secrets.NGC_API_KEY }}
 
   drift:
     runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    env:
+      HAS_DOCKERHUB: ${{ secrets.DOCKERHUB_TOKEN != '' }}
+      HAS_NGC: ${{ secrets.NGC_API_KEY != '' }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -48,4 +61,15 @@ jobs:
         with:
           python-version: "3.12"
       - run: make setup
+      - if: env.HAS_DOCKERHUB == 'true'
+        uses: docker/login-action@v4
+        with:
+          username: ${{ secrets.DOCKERHUB_USERNAME }}
+          password: ${{ secrets.DOCKERHUB_TOKEN }}
+      - if: env.HAS_NGC == 'true'
+        uses: docker/login-action@v4
+        with:
+          registry: nvcr.io
+          username: $oauthtoken
+          password: ${{ secrets.NGC_API_KEY }}
       - run: .venv/bin/pinwright baseline drift

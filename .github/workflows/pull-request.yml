@@ -13,6 +13,7 @@ concurrency:
 jobs:
   check:
     runs-on: ubuntu-24.04
+    timeout-minutes: 15
     outputs:
       matrix: ${{ steps.matrix.outputs.matrix }}
       count: ${{ steps.matrix.outputs.count }}
@@ -37,12 +38,17 @@ jobs:
     uses: ./.github/workflows/build.yml
     with:
       matrix: ${{ needs.check.outputs.matrix }}
+    secrets: # logins that only read: a pull request's code must not get the one that pushes
+      DOCKERHUB_USERNAME: ${{ secrets.DOCKERHUB_USERNAME }}
+      DOCKERHUB_TOKEN: ${{ secrets.DOCKERHUB_TOKEN }}
+      NGC_API_KEY: ${{ secrets.NGC_API_KEY }}
 
   # The build jobs' names vary, so branch protection requires this one.
   passed:
     needs: [check, build]
     if: always()
     runs-on: ubuntu-24.04
+    timeout-minutes: 5
     steps:
       - env:
           CHECK: ${{ needs.check.result }}

@@ -15,7 +15,10 @@ concurrency: upgrade
 jobs:
   upgrade:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 240 # capturing a vendor's image reads all of it, and stores none
+    env:
+      HAS_DOCKERHUB: ${{ secrets.DOCKERHUB_TOKEN != '' }}
+      HAS_NGC: ${{ secrets.NGC_API_KEY != '' }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -24,6 +27,17 @@ jobs:
         with:
           python-version: "3.12"
       - run: make setup
+      - if: env.HAS_DOCKERHUB == 'true'
+        uses: docker/login-action@v4
+        with:
+          username: ${{ secrets.DOCKERHUB_USERNAME }}
+          password: ${{ secrets.DOCKERHUB_TOKEN }}
+      - if: env.HAS_NGC == 'true'
+        uses: docker/login-action@v4
+        with:
+          registry: nvcr.io
+          username: $oauthtoken
+          password: ${{ secrets.NGC_API_KEY }}
       - name: Bump
         run: |
           # Status 2 means that a source was out of reach. The description names it.

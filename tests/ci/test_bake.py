@@ -48,6 +48,19 @@ def test_a_multi_platform_target_has_both_architectures_and_a_cache(baked, tmp_p
     assert "example.invalid:5000/cache:vllm-runtime-cuda13.0-efa" in json.dumps(target["cache-to"])
 
 
+def test_a_large_bundle_goes_by_its_path_and_other_secrets_where_they_are_mounted(baked, tmp_path):
+    (small_project(tmp_path) / "templates/devices/xpu.j2").write_text(
+        "RUN --mount=type=secret,id=extra_index_urls true\n"
+    )
+    (tmp_path / "ca.pem").write_text("x" * 300_000)
+    secrets = baked(tmp_path, ["--ca-bundle", "ca.pem"], "vllm-xpu")[XPU[0]]["secret"]
+    assert {each["id"]: each.get("src") or each["env"] for each in secrets} == {
+        "index_url": "UV_DEFAULT_INDEX",
+        "ca_bundle": "ca.pem",
+        "extra_index_urls": "UV_INDEX",
+    }
+
+
 def test_a_group_holds_its_variants_and_text_stays_text(baked, tmp_path):
     line = "RUN curl -w %{http_code} ${HOME} $${x}\n"
     (small_project(tmp_path) / "templates/devices/xpu.j2").write_text(line)

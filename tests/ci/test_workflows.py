@@ -1,5 +1,6 @@
 """Lints the workflows, and runs their shell steps as GitHub would."""
 
+import json
 import os
 import re
 import shutil
@@ -12,6 +13,7 @@ import yaml
 from support.history import CONTEXT, commit, git, small_project
 from support.projects import REPOSITORY, edit, write_project
 from support.releases import release_index
+from support.vendors import BASE, Vendors, serving
 
 from pinwright.project import Project
 
@@ -76,6 +78,26 @@ def test_the_matrix_steps_give_a_count(step, pull_request, workflow, counts):
     assert outputs.splitlines()[1] in [f"count={count}" for count in counts]
 
 
+def test_large_variants_without_a_runner_are_left_out_and_named(step, pinwright, tmp_path):
+    root = small_project(tmp_path / "project")
+    edit(root / "context.yaml", "shared:\n", "shared:\n  large: true\n  runtime: {runner: big}\n")
+    matrix = pinwright("--root", root, "matrix").stdout
+    status, written = step("build.yml", "Leave out what needs a larger runner", MATRIX=matrix)
+    jobs = json.loads(matrix)["include"]
+    kept = [job for job in jobs if job["target"] == "runtime"]
+    assert 0 < len(kept) < len(jobs)
+    assert (status, json.loads(written.splitlines()[0].removeprefix("matrix="))) == (0, {"include": kept})
+    assert f"count={len(kept)}\n" in written
+    assert re.findall(r"(?m)^- (.*)", written) == [job["id"] for job in jobs if job not in kept]
+
+
+def test_every_job_has_a_time_limit_and_only_the_nightly_can_push():
+    jobs = {path.stem: yaml.safe_load(path.read_text())["jobs"] for path in WORKFLOWS.glob("*.yml")}
+    assert all("timeout-minutes" in job or "uses" in job for each in jobs.values() for job in each.values())
+    assert "REGISTRY" not in str(jobs["pull-request"])
+    assert "needs.drift.result == 'success'" in jobs["nightly"]["build"]["with"]["registry"]
+
+
 def upgradable(tmp_path, index):
     """Its images name the index's host, where no registry answers."""
     context = re.sub(r"image: (?!null)", f"image: {index.split('/')[2]}/", CONTEXT)
@@ -115,3 +137,17 @@ def test_the_upgrade_bumps_and_describes_despite_a_failing_source(step, tmp_path
     assert (root / "context.yaml").read_text() == context.replace("1.4.1", "1.5.0")
     assert "nixl 1.4.1 → 1.5.0: 6 variants" in summary
     assert "vllm was not checked" in summary
+
+
+def test_the_upgrade_captures_the_vendors_new_image(step, pinwright, open_registry, tmp_path):
+    vendors = Vendors(open_registry, tmp_path)
+    edit(vendors.root / "context.yaml", "  transformers_version: 5.0.0\n", "")
+    assert pinwright("--root", vendors.root, "baseline", "capture").exit_code == 0
+    git(vendors.root, "init", "--initial-branch=main")
+    commit(vendors.root)
+    for device in ("xpu", "cpu"):
+        vendors.publish(f"{device}:v1.1.0", BASE, serving("1.1.0"))
+    with release_index({"vllm": ["1.0.0", "1.1.0"]}) as index:
+        status, summary = step("upgrade.yml", "Bump", UV_DEFAULT_INDEX=index)
+    assert (status, summary.count("Captured.")) == (0, 2), summary
+    assert {row["from_tag"] for row in vendors.rows()} == {"v1.1.0"}

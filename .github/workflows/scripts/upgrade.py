@@ -9,18 +9,36 @@ from pathlib import Path
 from pinwright.reports.text import markdown_text
 
 
+def pinwright(*words):
+    command = [sys.executable, "-m", "pinwright", *words]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def failure_of(done):
+    """Of a command that prints JSON. Nothing where it passed."""
+    if done.returncode == 1:
+        findings = json.loads(done.stdout)["findings"]
+        return " ".join(found["message"] for found in findings if found["severity"] == "error")
+    return " ".join(done.stderr.split()) if done.returncode else None
+
+
+def capture_moved_vendors():
+    """With the new baselines stored, `diff` says what changed inside the vendors' images."""
+    findings = json.loads(pinwright("check", "--format=json").stdout or '{"findings": []}')["findings"]
+    for variants in (found["variants"] for found in findings if found["rule"] == "baseline-stale"):
+        if variants:
+            captured = pinwright("baseline", "capture", "--format=json", "--prune-superseded", *variants)
+            failure = failure_of(captured) or failure_of(pinwright("lock", "--format=json", *variants))
+            yield f"The baseline of {', '.join(variants)}: {failure or 'Captured.'}"
+
+
 def bump(upgrades):
     """Returns why it failed, or nothing. A failed bump writes nothing."""
     only = set.intersection(*(set(upgrade["only"]) for upgrade in upgrades))
     if not only:
         return "They share no variant."
     words = [word for upgrade in upgrades for word in (upgrade["component"], upgrade["version"])]
-    command = [sys.executable, "-m", "pinwright", "bump", "--format=json", *(f"--only={n}" for n in only)]
-    done = subprocess.run([*command, "--", *words], capture_output=True, text=True)
-    if done.returncode == 1:
-        findings = json.loads(done.stdout)["findings"]
-        return " ".join(found["message"] for found in findings if found["severity"] == "error")
-    return " ".join(done.stderr.split()) if done.returncode else None
+    return failure_of(pinwright("bump", "--format=json", *(f"--only={name}" for name in only), "--", *words))
 
 
 def main(report):
@@ -37,6 +55,7 @@ def main(report):
         for upgrade, failure in zip(report["upgrades"], failures.values(), strict=True)
     ]
     lines += [f"{each['component']} was not checked: {each['error']}" for each in report["failed"]]
+    lines += capture_moved_vendors()
     print("### Upgrades\n")
     for line in dict.fromkeys(lines or ["Every pin is current."]):
         print(f"- {markdown_text(line)}")
