@@ -3,7 +3,6 @@ import secrets
 import pytest
 from support.engine import shell_layout
 from support.projects import write_project
-from support.registry import running_registry
 
 CONTEXT = """
     schema: 1
@@ -30,11 +29,10 @@ def shell(tmp_path_factory):
     return shell_layout(tmp_path_factory.mktemp("shell"))
 
 
-@pytest.fixture(scope="module")
-def registry(tmp_path_factory, shell):
-    with running_registry(tmp_path_factory.mktemp("registry")) as registry:
-        registry.push(shell, "shell:1")
-        yield registry
+@pytest.fixture(scope="session")
+def registry(open_registry, shell):
+    open_registry.push(shell, "shell:1")
+    return open_registry
 
 
 @pytest.fixture

@@ -43,6 +43,8 @@ def test_docker_is_chosen_where_it_answers(dry_run, tmp_path, monkeypatch, statu
     [
         ([], "Missing argument"),
         ([SMALL, "--push"], "needs a registry"),
+        ([SMALL, "--attach"], "Add --push"),
+        ([SMALL, "--output", "/etc"], "no OCI layout"),
         ([SMALL, "--tag", "a b"], "not an image name"),
         (["dynamo-frontend-*", "--tag", "a:b"], "{id}"),
         ([SMALL, "--build-arg", "NIXL_REFF=v1"], "Did you mean NIXL_REF?"),
@@ -87,7 +89,7 @@ def test_make_targets(program, repository, shipped, arguments, variant):
         f"PINWRIGHT={program('pinwright')}",
     ]
     printed = subprocess.check_output(
-        [*make, *arguments, "TAG=team/a:1", "FLAGS=--dry-run"], cwd=shipped, text=True
+        [*make, *arguments, "TAG=team/a:1", "FLAGS=--dry-run --no-assemble"], cwd=shipped, text=True
     )
     [command] = printed.splitlines()
     assert f"{variant}-rendered.Dockerfile" in command

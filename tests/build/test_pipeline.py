@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support.engine import on_engines
 from support.findings import only
-from support.images import blob_path, digest_of, read_document, write_layout
+from support.images import blob_path, read_document, write_layout
 
 from pinwright.build import pipeline
 
@@ -24,13 +24,7 @@ def build(pinwright):
 
 
 def served(registry, name):
-    """The digest under that name, or None."""
-    repository, _, tag = name.partition("/")[2].partition(":")
-    accepted = (
-        "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json"
-    )
-    answer = registry.client.get(f"/v2/{repository}/manifests/{tag}", headers={"Accept": accepted})
-    return digest_of(answer.content) if answer.is_success else None
+    return registry.digest(name.partition("/")[2])
 
 
 def files_of(layout):
@@ -116,6 +110,23 @@ def test_an_image_that_breaks_a_pin_is_neither_written_nor_pushed(build, engine,
     assert result.exit_code == 1
     assert "nixl 1.0.0" in only(result, "error", "pin-mismatch")
     assert (served(registry, tag), (tmp_path / "out").exists()) == (None, False)
+
+
+@on_engines("docker")
+def test_a_signed_push_is_what_verify_accepts(
+    pinwright, build, engine, project, registry, cosign_key, tmp_path
+):
+    root, tag = project(), engine.new_name(registry.host)
+    (empty := tmp_path / "db").mkdir()
+    result = build(
+        root, "--tag", tag, "--push", "--key", cosign_key.private, "--db", empty, "--format", "json"
+    )
+    assert result.exit_code == 0, result.output
+    [made] = json.loads(result.stdout)["builds"]
+    assert {"sbom", "provenance", "signature"} <= {each["kind"].lower() for each in made["attached"]}
+    assert made["digest"] == served(registry, tag)
+    verified = pinwright("--root", root, "verify", VARIANT, tag, "--key", cosign_key.public)
+    assert verified.exit_code == 0, verified.output
 
 
 @on_engines("docker26", "buildah")

@@ -36,6 +36,7 @@ def _confined(offline: bool = False) -> list[str]:
 class Buildah:
     name = "buildah"
     transport = "containers-storage"
+    ignore_files: tuple[str, ...] = (".containerignore", ".dockerignore")
 
     def problem(self) -> str | None:
         return None if shutil.which("buildah") else "buildah is not installed"

@@ -1,14 +1,13 @@
 """An image that was made and is still to pass. Every later step works on this object, never on a tag."""
 
-import gzip
-import io
-import tarfile
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
+from pinwright.assemble.ground import Ground
+from pinwright.assemble.layer import File, write_layer
+from pinwright.assemble.run import assembled
+from pinwright.build.base import base_image
 from pinwright.build.engine import Engine
 from pinwright.build.record import Build
 from pinwright.build.request import BuildOptions
@@ -16,12 +15,10 @@ from pinwright.common.findings import Finding
 from pinwright.compliance.audit_run import audit_build
 from pinwright.compliance.policy import POLICY_FILE
 from pinwright.image import Image, open_image
-from pinwright.image.documents import sha256
-from pinwright.image.draft import Draft, NewLayer
-from pinwright.image.writing import write_image
+from pinwright.image.draft import Draft
 from pinwright.inventory.model import Inventory
 from pinwright.project import Project
-from pinwright.scan.load import scan_image
+from pinwright.scan.load import scan_opened
 from pinwright.verify.pins import PinResult
 from pinwright.verify.run import verify
 
@@ -31,52 +28,48 @@ class Candidate:
     image: Image
     inventory: Inventory
     pins: list[PinResult]
-    findings: list[Finding]  # of `verify` and `audit`
+    findings: list[Finding]
     image_id: str | None = None  # where the engine holds it already
 
 
 @contextmanager
-def from_dockerfile(
+def make_candidate(
     project: Project, build: Build, engine: Engine, options: BuildOptions
 ) -> Iterator[Candidate]:
-    image_id = engine.build(build.request)
-    with open_image(reference := f"{engine.transport}:{image_id}") as held:
-        # What leaves the engine gets its manifest now, so that the very bytes that go out are scanned.
-        image = held.stored() if options.push or options.output or options.legal else held
-        inventory = _scanned(image, build.tags[0], reference)
-        verification = verify(project, build.variant, inventory)
-        findings = list(verification.findings)
-        notices: dict[str, str] = {}
+    """Built, verified and audited. It can be written for as long as this is open."""
+    make = _assembled if build.assembled else _from_dockerfile
+    with make(project, build, engine, options) as candidate:
         if (project.root / POLICY_FILE).exists():
-            audited, notices = audit_build(project, build.variant, inventory, options.legal)
-            findings += audited
-        if not options.legal:
-            yield Candidate(image, inventory, verification.pins, findings, image_id)
-            return
-        with _notices_layer(notices) as layer:
-            image = Draft.on(image).with_layer(layer).image(build.tags[0])
-            yield Candidate(image, _scanned(image, build.tags[0], reference), verification.pins, findings)
-
-
-def _scanned(image: Image, name: str, reference: str) -> Inventory:
-    with tempfile.TemporaryDirectory(prefix="pinwright-") as folder:
-        if image.manifest:
-            write_image(image, reference := f"oci:{folder}")
-        inventory = scan_image(reference)
-    return replace(inventory, image=replace(inventory.image, name=name))
+            findings, notices = audit_build(project, build.variant, candidate.inventory, options.legal)
+            candidate = replace(candidate, findings=[*candidate.findings, *findings])
+            candidate = _with_notices(candidate, notices) if options.legal else candidate
+        named = replace(candidate.inventory.image, name=build.tags[0])
+        yield replace(candidate, inventory=replace(candidate.inventory, image=named))
 
 
 @contextmanager
-def _notices_layer(notices: Mapping[str, str]) -> Iterator[NewLayer]:
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        for name, text in sorted(notices.items()):
-            member = tarfile.TarInfo(f"legal/{name}")
-            member.size = len(data := text.encode())
-            tar.addfile(member, io.BytesIO(data))
-    stored = gzip.compress(archive.getvalue(), mtime=0)
-    with tempfile.NamedTemporaryFile(prefix="pinwright-legal-") as file:
-        (path := Path(file.name)).write_bytes(stored)
-        yield NewLayer(
-            path, sha256(stored), len(stored), sha256(archive.getvalue()), created_by="pinwright: /legal"
-        )
+def _from_dockerfile(
+    project: Project, build: Build, engine: Engine, options: BuildOptions
+) -> Iterator[Candidate]:
+    image_id = engine.build(build.request)
+    with open_image(f"{engine.transport}:{image_id}") as held:
+        # What leaves the engine gets its manifest now, so that the very bytes that go out are scanned.
+        image = held.stored() if options.push or options.output or options.legal else held
+        inventory = scan_opened(image)
+        verification = verify(project, build.variant, inventory)
+        yield Candidate(image, inventory, verification.pins, verification.findings, image_id)
+
+
+@contextmanager
+def _assembled(project: Project, build: Build, engine: Engine, options: BuildOptions) -> Iterator[Candidate]:
+    with assembled(project, build.variant, base_image(build.request, engine), python=options.python) as made:
+        yield Candidate(made.image.image(), made.inventory, made.verification.pins, made.findings)
+
+
+def _with_notices(candidate: Candidate, notices: Mapping[str, str]) -> Candidate:
+    """They come from the finished image, so they are a last layer on top of it. Only that one is read."""
+    assert candidate.inventory.files is not None
+    files = [File(f"/legal/{name}", text.encode()) for name, text in sorted(notices.items())]
+    layer = write_layer(files, Ground(candidate.inventory.files)).described("pinwright build: add /legal")
+    image = Draft.on(candidate.image).with_layer(layer).image()
+    return replace(candidate, image=image, inventory=scan_opened(image), image_id=None)

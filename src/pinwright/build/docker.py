@@ -27,6 +27,7 @@ _POLL = 0.05  # seconds
 class Docker:
     name = "docker"
     transport = "docker-daemon"
+    ignore_files: tuple[str, ...] = (".dockerignore",)
 
     def problem(self) -> str | None:
         if not shutil.which("docker"):

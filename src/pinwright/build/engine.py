@@ -50,6 +50,7 @@ class BuildRequest:
 class Engine(Protocol):
     name: str
     transport: str  # how `pinwright sbom` names an image that this engine holds
+    ignore_files: tuple[str, ...]  # it reads the first of these that the build context has
 
     def problem(self) -> str | None:
         """Why it cannot be used."""

@@ -5,8 +5,10 @@ from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 
 from pinwright.advisories.apply import pin_advisories
+from pinwright.advisories.judge import ADVISORY
 from pinwright.baselines.corpus import open_corpus
-from pinwright.build.candidate import Candidate, from_dockerfile
+from pinwright.build.candidate import Candidate, make_candidate
+from pinwright.build.delivery import Delivery
 from pinwright.build.engine import Engine
 from pinwright.build.engines import choose_engine, loaded
 from pinwright.build.record import Build
@@ -20,16 +22,16 @@ from pinwright.common.progress import say
 from pinwright.compliance.policy import POLICY_FILE
 from pinwright.context import Variant
 from pinwright.context.plan import install_plan
-from pinwright.image import Image
-from pinwright.image.writing import parse_destination, write_image
+from pinwright.image.writing import parse_destination
 from pinwright.lint.context import pin_findings, tag_findings
-from pinwright.lint.serving import serving_findings
+from pinwright.lint.serving import serving_layer_findings
 from pinwright.lock.freshness import lock_state
 from pinwright.lock.rules import LOCK_OVERRIDDEN
 from pinwright.project import Project
 from pinwright.project.render_files import RENDERED
-from pinwright.project.wheels import serving_wheels
 from pinwright.sbom import write_sbom
+
+_NO_SMOKE = SMOKE_SKIPPED.finding("--no-smoke skipped the checks.", severity=Severity.NOTE)
 
 
 class Builder:
@@ -41,14 +43,7 @@ class Builder:
         self._options = options
         self._project = project.with_overrides(overrides_of(project, options))
         variants = self._project.context.select(selectors)
-        if len(variants) > 1 and (options.output or not all("{id}" in tag for tag in options.tags)):
-            raise PinwrightError(
-                f"{len(variants)} variants are selected: put {{id}} in each --tag, and leave out --output."
-            )
-        if options.legal and not (project.root / POLICY_FILE).exists():
-            raise PinwrightError(f"--legal needs {POLICY_FILE}. `pinwright init DIR` writes one to copy.")
-        if options.output:
-            parse_destination(f"oci:{options.output}")
+        _refuse_contradictions(project, len(variants), options)
         self.engine: Engine = choose_engine(options.engine, must_work=not dry_run)
         self.builds = [self._prepared(variant) for variant in variants]
 
@@ -62,25 +57,31 @@ class Builder:
         if has_errors(self.findings):
             say("Nothing was built: the project fails checks that need no image.")
             return
+        options, deliveries = self._options, []
         with ExitStack() as held:
-            candidates = [self._build(build, held) for build in self.builds]
-            if not (self._options.push or self._options.output):
-                return
-            if has_errors(self.findings):
-                say(f"Nothing was {'pushed' if self._options.push else 'written'}, because a check failed.")
-                return
-            for build, candidate in zip(self.builds, candidates, strict=True):
-                self._deliver(build, candidate.image)
+            for build in self.builds:
+                say(f"Building {build.variant.id} with {self.engine.name}")
+                candidate = held.enter_context(make_candidate(self._project, build, self.engine, options))
+                self._record(build, candidate)
+                self._try_in_engine(build, candidate)
+                if (options.push or options.output) and not has_errors(build.findings):
+                    deliveries.append(Delivery(self._project, build, candidate, options))
+            if not has_errors(self.findings):
+                for delivery in deliveries:
+                    delivery.write()
+            elif options.push or options.output:
+                say(f"Nothing was {'pushed' if options.push else 'written'}, because a check failed.")
 
     def _prepared(self, variant: Variant) -> Build:
         project, options = self._project, self._options
         findings = [*self._lock(variant), *tag_findings(variant)]
         findings += (replace(each, severity=Severity.ERROR) for each in pin_findings(variant) if each.package)
-        findings += serving_findings(variant, serving_wheels(project.root, variant))
+        findings += serving_layer_findings(project, variant)
         findings += (replace(each, variants=()) for each in pin_advisories(project, [variant]))
         checks_of(project, variant)  # a mistake in one should not wait for the build
-        request = request_for(project, variant, options, packages=True)
-        return Build(variant, tags_of(variant, options), request, False, findings)
+        assembles = self._assembles(variant, any(map(LOCK_OVERRIDDEN.gave, findings)))
+        request = request_for(project, variant, options, packages=not assembles)
+        return Build(variant, tags_of(variant, options), request, assembles, findings)
 
     def _lock(self, variant: Variant) -> list[Finding]:
         project = self._project
@@ -92,41 +93,61 @@ class Builder:
                 del project.locks[variant.id]
         return [state] if state and state.severity is not Severity.NOTE else []
 
-    def _build(self, build: Build, held: ExitStack) -> Candidate:
-        say(f"Building {build.variant.id} with {self.engine.name}")
-        candidate = held.enter_context(from_dockerfile(self._project, build, self.engine, self._options))
+    def _assembles(self, variant: Variant, lock_overridden: bool) -> bool:
+        asked = self._options.assemble
+        if not (variant.flag("assemble") if asked is None else asked):
+            return False
+        if variant.id in self._project.locks and not lock_overridden:
+            return True
+        reason = "the overrides change its lock's inputs" if lock_overridden else "it has no lock"
+        if asked:
+            raise PinwrightError(f"{variant.id} cannot be assembled: {reason}. Leave out --assemble.")
+        say(f"note: {variant.id} is built from its complete Dockerfile, since {reason}.")
+        return False
+
+    def _record(self, build: Build, candidate: Candidate) -> None:
         build.pins = candidate.pins
         build.digest = candidate.image.digest if candidate.image.manifest else None
         # The image itself now says which advisories apply.
-        early = [finding for finding in build.findings if finding.rule != "advisory"]
+        early = [finding for finding in build.findings if not ADVISORY.gave(finding)]
         build.findings = list(dict.fromkeys([*early, *candidate.findings]))
         build.sbom = self._project.root / RENDERED / f"{build.variant.id}.cdx.json"
         write_atomic(build.sbom, write_sbom(candidate.inventory))
-        in_engine = (
-            nullcontext(candidate.image_id) if candidate.image_id else loaded(self.engine, candidate.image)
+
+    def _try_in_engine(self, build: Build, candidate: Candidate) -> None:
+        """Runs the smoke checks, and names the image. One that only goes elsewhere is not loaded."""
+        options, engine = self._options, self.engine
+        has_checks = options.smoke and bool(checks_of(self._project, build.variant))
+        if not has_checks:
+            build.findings += smoke_findings([]) if options.smoke else [_NO_SMOKE]
+            if build.assembled and (options.push or options.output):
+                return
+        held = nullcontext(candidate.image_id) if candidate.image_id else loaded(engine, candidate.image)
+        with held as image_id:
+            build.image_id = image_id
+            if has_checks:
+                with closing(engine.sandbox(image_id)) as sandbox:
+                    build.smoke = smoke(self._project, build.variant, sandbox)
+                build.findings += smoke_findings(build.smoke)
+            if build.assembled and has_errors(build.findings):
+                build.tags = [f"localhost/pinwright-failed:{build.variant.id}"]
+            for tag in build.tags:
+                engine.add_tag(image_id, tag)
+
+
+def _refuse_contradictions(project: Project, count: int, options: BuildOptions) -> None:
+    """Before a build that may take an hour."""
+    if count > 1 and (options.output or not all("{id}" in tag for tag in options.tags)):
+        raise PinwrightError(
+            f"{count} variants are selected: put {{id}} in each --tag, and leave out --output."
         )
-        with in_engine as build.image_id:
-            self._smoke(build, build.image_id)
-            for tag in build.tags:
-                self.engine.add_tag(build.image_id, tag)
-        return candidate
-
-    def _smoke(self, build: Build, image_id: str) -> None:
-        if not self._options.smoke:
-            build.findings.append(
-                SMOKE_SKIPPED.finding("--no-smoke skipped the checks.", severity=Severity.NOTE)
-            )
-            return
-        if checks_of(self._project, build.variant):
-            with closing(self.engine.sandbox(image_id)) as sandbox:
-                build.smoke = smoke(self._project, build.variant, sandbox)
-        build.findings += smoke_findings(build.smoke)
-
-    def _deliver(self, build: Build, image: Image) -> None:
-        if layout := self._options.output:
-            write_image(image, f"oci:{layout}:{build.tags[0].rpartition(':')[2]}")
-            build.output = str(layout)
-        if self._options.push:
-            for tag in build.tags:
-                write_image(image, f"docker://{tag}")
-            build.pushed = True
+    if options.legal and not (project.root / POLICY_FILE).exists():
+        raise PinwrightError(f"--legal needs {POLICY_FILE}. `pinwright init DIR` writes one to copy.")
+    if (options.attach or options.signer) and not options.push:
+        raise PinwrightError("evidence and signatures go to a registry. Add --push.")
+    if options.signer and options.attach is False:
+        raise PinwrightError("a signature covers the evidence, so it does not go with --no-attach.")
+    if options.signer:
+        options.signer.require_usable()
+    if options.output:
+        parse_destination(f"oci:{options.output}")

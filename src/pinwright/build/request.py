@@ -14,6 +14,7 @@ from pinwright.context import Variant
 from pinwright.image import ImageName
 from pinwright.project import Project
 from pinwright.project.render_files import RENDERED, file_name
+from pinwright.publish.cosign import Signer
 from pinwright.render.dockerfile import parse_dockerfile
 
 
@@ -36,6 +37,8 @@ class BuildOptions:
     smoke: bool = True
     push: bool = False
     attach: bool | None = None  # None leaves it to the context
+    signer: Signer | None = None
+    db: Path | None = None
 
 
 def tags_of(variant: Variant, options: BuildOptions) -> list[str]:
@@ -44,7 +47,7 @@ def tags_of(variant: Variant, options: BuildOptions) -> list[str]:
 
 def request_for(project: Project, variant: Variant, options: BuildOptions, packages: bool) -> BuildRequest:
     """Also writes the Dockerfile that the request names. Without `packages` it is for the base alone."""
-    text = project.dockerfile(variant)
+    text = project.dockerfile(variant, packages)
     label = variant.id if packages else f"{variant.id}-base"
     write_atomic(path := project.root / RENDERED / file_name(label), text)
     secrets, values = _secrets(options)

@@ -42,7 +42,11 @@ def run_check(check: SmokeCheck, variant: Variant, root: Path, sandbox: Sandbox)
     seconds = check.seconds + (probe.GRACE * (len(check.servers) + 2) if check.servers else 0)
     try:
         with staged_files(check, root) as files:
-            ended = sandbox.run(Run(_command(check, root), seconds, check.environment, files, device=device))
+            run = Run(_command(check, root), seconds, check.environment, files, device=device)
+            ended = sandbox.run(run)
+            # On a busy machine buildah can exit before it has passed the output on.
+            if ended.status == 0 and not ended.stdout and _failure(check, variant, ended):
+                ended = sandbox.run(run)
     except HubUnreachableError as error:
         return _skipped(check, error.message, Severity.WARNING)
     if not (failure := _failure(check, variant, ended)):

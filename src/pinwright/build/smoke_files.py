@@ -40,7 +40,7 @@ def staged_files(check: SmokeCheck, root: Path) -> Iterator[dict[str, Path]]:
 
 def _from_hub(files: HubFiles, name: str) -> Path:
     key = hashlib.sha256(f"{files.model} {files.revision} {name}".encode()).hexdigest()
-    if (path := cache_root() / "blobs/hub" / key).is_file():
+    if (path := cache_root() / "hub" / key).is_file():
         path.touch()  # `cache prune` goes by the time of last use
     else:
         say(f"Fetching {name} of {files.model}")

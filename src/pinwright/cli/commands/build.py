@@ -7,6 +7,8 @@ import click
 from pinwright.cli.layer_cache import cache_option
 from pinwright.cli.output import annotate, exit_with_findings, format_option
 from pinwright.cli.project import engine_option, open_project, parse_pairs, selectors_argument, set_option
+from pinwright.cli.signing import signer_options
+from pinwright.cli.vulns import db_option
 from pinwright.reports.findings import findings_markdown, findings_text
 
 
@@ -39,10 +41,23 @@ from pinwright.reports.findings import findings_markdown, findings_text
 @click.option("--network", help="The network of RUN steps, such as host.")
 @click.option("--no-cache", is_flag=True, help="Run every step again.")
 @cache_option("Read and keep every stage's layers there, for other machines.")
+@click.option(
+    "--assemble/--no-assemble",
+    default=None,
+    help="Add the locked packages as layers, on a base that is reused. Default: the context's `assemble`.",
+)
+@click.option("--python", metavar="PROGRAM", help="The Python that compiles an assembled image's bytecode.")
 @click.option("-o", "--output", metavar="DIR", help="Also write the image as an OCI layout.")
 @click.option("--legal", is_flag=True, help="Put the licence notices in the image, under /legal.")
 @click.option("--smoke/--no-smoke", default=True, help="Run the smoke checks.")
 @click.option("--push", is_flag=True, help="Push, if every check passed.")
+@click.option(
+    "--attach/--no-attach",
+    default=None,
+    help="With --push, attach the evidence as `publish` does. Default: the context's `attach`.",
+)
+@signer_options()
+@db_option()
 @click.option("--dry-run", is_flag=True, help="Render, and print the engine's command.")
 @format_option("markdown")
 def command(
