@@ -9,7 +9,8 @@ from pathlib import Path
 
 from pinwright.common.devices import DEVICES
 from pinwright.common.findings import Finding, Severity
-from pinwright.compliance.audit_run import audit_build, own_policy
+from pinwright.compliance.audit_run import audit_build
+from pinwright.compliance.offline import own_policy
 from pinwright.context import CONTEXT_FILE, Variant
 from pinwright.context.loader import parse_context
 from pinwright.inventory.model import Inventory

@@ -10,8 +10,8 @@ from pathlib import Path
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from pinwright.assemble.bytecode import HostPython
-from pinwright.assemble.layer import MTIME
 from pinwright.assemble.store import Store, mark_used
+from pinwright.assemble.tar_header import MTIME
 from pinwright.assemble.target import Target
 from pinwright.assemble.wheel import Wheel
 from pinwright.common import process, progress

@@ -15,14 +15,13 @@ from typing import NamedTuple, Protocol
 from pinwright.assemble.ground import Folder, Ground
 from pinwright.assemble.gzip_members import GzipMembers
 from pinwright.assemble.store import Store
+from pinwright.assemble.tar_header import tar_header
 from pinwright.common.errors import PinwrightError
 from pinwright.image import tar
 from pinwright.image.draft import NewLayer
 from pinwright.image.threads import until_abandoned
 from pinwright.inventory.indexer import WHITEOUT, index_layer
 from pinwright.scan.layers import store_index
-
-MTIME = 315_619_200  # 2 January 1980: zip, and so every wheel builder, refuses files that are older
 
 
 class Content(Protocol):
@@ -103,7 +102,7 @@ class _Archive:
             elif isinstance(entry, File):
                 yield from self._file(path, entry.content, entry.mode)
             elif path not in self._written:
-                yield from self._header(path, tarfile.SYMTYPE, mode=0o777, linkname=entry.target)
+                yield from self._header(path, tarfile.SYMTYPE, 0o777, link=entry.target)
         for path in sorted(removals):
             yield from self._remove(path)
         yield self._plain(bytes(2 * tar.BLOCK))
@@ -115,7 +114,7 @@ class _Archive:
                     pass
             return
         size = len(content) if isinstance(content, bytes) else content.size
-        yield from self._header(path, tarfile.REGTYPE, mode=mode, size=size)
+        yield from self._header(path, tarfile.REGTYPE, mode, size)
         yield from [self._plain(content)] if isinstance(content, bytes) else content.copy_to(self._output)
         yield self._plain(bytes(-size % tar.BLOCK))
 
@@ -128,16 +127,14 @@ class _Archive:
             for inner in self._ground.files.names_in(path):
                 yield from self._remove(f"{path}/{inner}")
 
-    def _header(self, path: str, kind: bytes, **fields: int | str) -> Iterator[bytes]:
+    def _header(
+        self, path: str, kind: bytes, mode: int, size: int = 0, uid: int = 0, gid: int = 0, link: str = ""
+    ) -> Iterator[bytes]:
         if not self._written.get(parent := posixpath.dirname(path)):
-            _, mode, uid, gid = self._folder(parent)
-            yield from self._header(parent, tarfile.DIRTYPE, mode=mode, uid=uid, gid=gid)
+            folder = self._folder(parent)
+            yield from self._header(parent, tarfile.DIRTYPE, folder.mode, uid=folder.uid, gid=folder.gid)
         self._written[path] = kind == tarfile.DIRTYPE
-        header = tarfile.TarInfo(path[1:])
-        header.type, header.mtime = kind, MTIME
-        for name, value in fields.items():
-            setattr(header, name, value)
-        yield self._plain(header.tobuf(tarfile.PAX_FORMAT, "utf-8"))
+        yield self._plain(tar_header(path[1:], kind, mode, size, uid, gid, link))
 
     def _folder(self, path: str) -> Folder:
         folder = self.folders[path] = self._ground.folder(path)

@@ -24,7 +24,7 @@ from pinwright.inventory.environment import python_in_use
 from pinwright.inventory.model import Inventory
 from pinwright.reports.text import plural
 
-FORMAT = 2  # raise it when the same wheels come to give other bytes, so that no cache serves the old ones
+FORMAT = 3  # raise it when the same wheels come to give other bytes, so that no cache serves the old ones
 
 
 @dataclass(frozen=True)
