@@ -48,6 +48,7 @@ components:
 shared:
   python_version: 3.12
   uv_version: 0.13.5
+  assemble: true # where a variant has a lock
   large: true # the workflows build these only on a `runner` that you name
   base_image: nvcr.io/nvidia/cuda-dl-base
   base_image_tag: 25.11-cuda13.0-devel-ubuntu24.04
@@ -137,7 +138,9 @@ shared:
       build-essential, clang, cmake, curl, gdb, git, less, libclang-dev, pkg-config, protobuf-compiler,
       python3-dev, strace,
     ]
-  local-dev: *dev
+  local-dev:
+    <<: *dev
+    assemble: false # its user must own the packages' folders, and assembled ones are root's
 
 vllm:
   vllm_ref: v0.32.0
