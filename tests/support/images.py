@@ -38,6 +38,16 @@ class Executable:
     content: bytes = b""
 
 
+@dataclass(frozen=True)
+class Owned:
+    """A file or DIRECTORY with a mode and an owner."""
+
+    content: object
+    mode: int
+    uid: int = 0
+    gid: int = 0
+
+
 def digest_of(data):
     return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
@@ -52,6 +62,8 @@ def layer_tar(files, tar_format=tarfile.PAX_FORMAT):
     with tarfile.open(fileobj=buffer, mode="w", format=tar_format) as archive:
         for path, content in files.items() if isinstance(files, dict) else files:
             info, data = tarfile.TarInfo(path), b""
+            owned = content if isinstance(content, Owned) else None
+            content = owned.content if owned else content
             if content is DIRECTORY:
                 info.type, info.mode = tarfile.DIRTYPE, 0o755
             elif isinstance(content, Symlink | Hardlink):
@@ -61,6 +73,8 @@ def layer_tar(files, tar_format=tarfile.PAX_FORMAT):
                 info.mode, data = 0o755, content.content
             else:
                 data = _bytes(content)
+            if owned:
+                info.mode, info.uid, info.gid = owned.mode, owned.uid, owned.gid
             info.size = len(data)
             archive.addfile(info, io.BytesIO(data))
     return buffer.getvalue()
@@ -80,7 +94,16 @@ def write_blob(layout, content, media_type):
 
 
 def write_image(
-    layout, layers, *, env=(PATH,), arch="amd64", labels=None, history=None, compression="gzip", user=""
+    layout,
+    layers,
+    *,
+    env=(PATH,),
+    arch="amd64",
+    labels=None,
+    history=None,
+    compression="gzip",
+    user="",
+    **settings,
 ):
     """Stores one image's blobs, and returns its manifest's descriptor. A layer may also be a ready tar."""
     tars = [layer if isinstance(layer, bytes) else layer_tar(layer) for layer in layers]
@@ -88,7 +111,7 @@ def write_image(
     platform = {"architecture": arch, "os": "linux"}
     config = {
         **platform,
-        "config": {"Env": list(env), "Labels": labels or {}, "User": user},
+        "config": {"Env": list(env), "Labels": labels or {}, "User": user, **settings},
         "rootfs": {"type": "layers", "diff_ids": [digest_of(tar) for tar in tars]},
         **({"history": history} if history else {}),
     }

@@ -15,12 +15,12 @@ def test_markers_are_evaluated_for_the_image(verify):
 
 
 def test_an_extra_counts_where_the_context_names_it(verify):
-    layer = dist_info("ai-dynamo", "1.6.0", requires=["vllm==0.31.0; extra == 'vllm'"]) | dist_info(
+    layer = dist_info("ai-dynamo", "0.1.0", requires=["vllm==0.31.0; extra == 'vllm'"]) | dist_info(
         "vllm", "0.32.0"
     )
     assert verify("", layer).exit_code == 0
     message = only(verify("extras: ['ai-dynamo[vllm]']", layer), "error", "requirement-conflict")
-    assert "ai-dynamo[vllm] 1.6.0 requires vllm==0.31.0, but 0.32.0 is installed" in message
+    assert "ai-dynamo[vllm] 0.1.0 requires vllm==0.31.0, but 0.32.0 is installed" in message
 
 
 def test_omit_and_override_turn_errors_into_notes(verify):

@@ -6,16 +6,13 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from debian.debian_support import version_compare
 from packaging.utils import canonicalize_version
 
-from pinwright.common.versions import parse_version
+from pinwright.common.ecosystems import ecosystem_named
 from pinwright.inventory.model import Inventory, Package, Presence
 
-_SEMVER = ("golang", "cargo", "npm")
 
-
-class Change(StrEnum):
+class Movement(StrEnum):
     UPGRADED = "upgraded"
     DOWNGRADED = "downgraded"
     CHANGED = "changed"  # another commit, another set of copies, or versions with no order
@@ -28,7 +25,7 @@ class Change(StrEnum):
 class Difference:
     """`old` and `new` are versions, or licences for RELICENSED. Several copies give a comma list."""
 
-    change: Change
+    change: Movement
     ecosystem: str
     name: str
     old: str | None
@@ -38,13 +35,13 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PackageComparison:
     differences: tuple[Difference, ...]  # pinned ones first
     unchanged: int
     notes: tuple[str, ...]  # what could not be compared
 
 
-def compare(old: Inventory, new: Inventory, pinned: Collection[str]) -> Comparison:
+def compare_packages(old: Inventory, new: Inventory, pinned: Collection[str]) -> PackageComparison:
     """`pinned` holds package keys."""
     same_tool = old.foreign_tool == new.foreign_tool
     foreign = old.foreign_tool or new.foreign_tool
@@ -61,7 +58,7 @@ def compare(old: Inventory, new: Inventory, pinned: Collection[str]) -> Comparis
         ]
         unchanged += not changes
     differences.sort(
-        key=lambda d: (not d.pinned, list(Change).index(d.change), d.ecosystem, d.name, d.presence or "")
+        key=lambda d: (not d.pinned, list(Movement).index(d.change), d.ecosystem, d.name, d.presence or "")
     )
     notes = [
         f"{side.image.name}: {gap.path} was not read: {gap.reason}"
@@ -75,7 +72,7 @@ def compare(old: Inventory, new: Inventory, pinned: Collection[str]) -> Comparis
     if not same_tool:
         tools = " and ".join(side.foreign_tool or "pinwright" for side in (old, new))
         notes.append(f"The lists were made by {tools}, so a difference may lie in the tools.")
-    return Comparison(tuple(differences), unchanged, tuple(notes))
+    return PackageComparison(tuple(differences), unchanged, tuple(notes))
 
 
 def _groups(
@@ -92,22 +89,24 @@ def _groups(
 
 def _changes(
     old: Sequence[Package], new: Sequence[Package], same_tool: bool
-) -> list[tuple[Change, str | None, str | None]]:
+) -> list[tuple[Movement, str | None, str | None]]:
     before, after = _versions(old), _versions(new)
     if not old or not new:
-        return [(Change.REMOVED if old else Change.ADDED, _listed(before.values()), _listed(after.values()))]
-    changes: list[tuple[Change, str | None, str | None]] = []
+        return [
+            (Movement.REMOVED if old else Movement.ADDED, _listed(before.values()), _listed(after.values()))
+        ]
+    changes: list[tuple[Movement, str | None, str | None]] = []
     if before.keys() != after.keys():
         gone, come = before.keys() - after.keys(), after.keys() - before.keys()
         changes.append(
             (_direction(old[0].ecosystem, gone, come), _listed(before.values()), _listed(after.values()))
         )
     elif (built := _sources(old)) and (rebuilt := _sources(new)) and built != rebuilt:
-        changes.append((Change.CHANGED, built, rebuilt))
+        changes.append((Movement.CHANGED, built, rebuilt))
     was, now = (_listed(filter(None, (each.license for each in side))) for side in (old, new))
     # One tool often finds a licence that another misses.
     if was != now and (same_tool or (was and now)):
-        changes.append((Change.RELICENSED, was or "unknown", now or "unknown"))
+        changes.append((Movement.RELICENSED, was or "unknown", now or "unknown"))
     return changes
 
 
@@ -134,21 +133,7 @@ def _listed(texts: Iterable[str]) -> str | None:
     return ", ".join(sorted(set(texts))) or None
 
 
-def _direction(ecosystem: str, gone: Collection[str], come: Collection[str]) -> Change:
-    signs = {_order(ecosystem, old, new) for old in gone for new in come}
-    return Change.UPGRADED if signs == {1} else Change.DOWNGRADED if signs == {-1} else Change.CHANGED
-
-
-def _order(ecosystem: str, old: str, new: str) -> int:
-    """1 where `new` is the later, -1 where `old` is, and 0 where they have no order."""
-    if ecosystem in ("pypi", "conda", "native") and (a := parse_version(old)) and (b := parse_version(new)):
-        return (b > a) - (b < a)
-    if not (old[:1].isdigit() and new[:1].isdigit()):
-        return 0
-    if ecosystem in _SEMVER:  # a pre-release comes first, which Debian spells with a tilde
-        old, new = (version.partition("+")[0].replace("-", "~", 1) for version in (old, new))
-    try:  # rpm orders as dpkg does, but for its further separators
-        order = version_compare(*(re.sub(r"[_^]", ".", version) for version in (new, old)))
-    except ValueError:
-        return 0
-    return (order > 0) - (order < 0)
+def _direction(ecosystem: str, gone: Collection[str], come: Collection[str]) -> Movement:
+    orders = (ecosystem_named(ecosystem).order(new, old) or 0 for old in gone for new in come)
+    signs = {(order > 0) - (order < 0) for order in orders}
+    return Movement.UPGRADED if signs == {1} else Movement.DOWNGRADED if signs == {-1} else Movement.CHANGED

@@ -1,41 +1,90 @@
 """The differences between two images."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 
-from pinwright.compare.packages import Change, Comparison, Difference
+from pinwright.common.findings import some_of
+from pinwright.compare.packages import Difference, Movement
+from pinwright.compare.run import Comparison
 from pinwright.inventory.model import Presence
-from pinwright.reports.text import as_json, markdown_table, markdown_text, printable, table
+from pinwright.reports.text import as_json, markdown_table, markdown_text, plural, printable, table
 
 _JSON_LISTS = {
-    "added": (Change.ADDED,),
-    "removed": (Change.REMOVED,),
-    "changed": (Change.UPGRADED, Change.DOWNGRADED, Change.CHANGED),
-    "licenses": (Change.RELICENSED,),
+    "added": (Movement.ADDED,),
+    "removed": (Movement.REMOVED,),
+    "changed": (Movement.UPGRADED, Movement.DOWNGRADED, Movement.CHANGED),
+    "licenses": (Movement.RELICENSED,),
 }
 
 
 def comparison_report(comparison: Comparison, output_format: str) -> str:
-    differences = comparison.differences
     if output_format == "json":
-        lists = {
-            name: [asdict(each) for each in differences if each.change in changes]
-            for name, changes in _JSON_LISTS.items()
-        }
-        return as_json({**lists, "unchanged": comparison.unchanged, "notes": comparison.notes})
+        return as_json(_document(comparison))
     grid, inert = (markdown_table, markdown_text) if output_format == "markdown" else (table, printable)
-    counts = Counter(each.change for each in differences)
-    tally = [f"{counts[change]} {change}" for change in Change if counts[change]] or ["No differences"]
+    tables = [grid(header, rows) for header, rows in _tables(comparison) if rows]
+    notes = (inert(f"note: {note}") for note in (*comparison.packages.notes, *comparison.unchecked))
+    return "\n\n".join([*tables, *notes, *_pull_line(comparison), _tally(comparison)])
+
+
+def _document(comparison: Comparison) -> dict[str, object]:
+    packages = comparison.packages
+    return {
+        **{
+            name: [asdict(each) for each in packages.differences if each.change in changes]
+            for name, changes in _JSON_LISTS.items()
+        },
+        "unchanged": packages.unchanged,
+        "notes": packages.notes,
+        "files": list(map(asdict, comparison.files)),
+        "settings": list(map(asdict, comparison.settings)),
+        "lost_gpu_architectures": list(map(asdict, comparison.lost_architectures)),
+        "pull": comparison.pull and asdict(comparison.pull),
+        "unchecked": comparison.unchecked,
+    }
+
+
+def _tables(comparison: Comparison) -> Iterator[tuple[tuple[str, ...], list[tuple[str, ...]]]]:
+    differences = comparison.packages.differences
     # Licence expressions can be long, so they get columns of their own.
-    versions = [_row(each) for each in differences if each.change is not Change.RELICENSED]
-    licenses = [_row(each) for each in differences if each.change is Change.RELICENSED]
-    parts = [
-        *([grid(("change", "package", "old", "new"), versions)] if versions else []),
-        *([grid(("change", "package", "old licence", "new licence"), licenses)] if licenses else []),
-        *(inert(f"note: {note}") for note in comparison.notes),
-        f"{', '.join(tally)}; {comparison.unchanged} unchanged.",
-    ]
-    return "\n\n".join(parts)
+    yield (
+        ("change", "package", "old", "new"),
+        [_row(each) for each in differences if each.change is not Movement.RELICENSED],
+    )
+    yield (
+        ("change", "package", "old licence", "new licence"),
+        [_row(each) for each in differences if each.change is Movement.RELICENSED],
+    )
+    yield (
+        ("package", "version", "files that changed"),
+        [
+            (f"{each.ecosystem}:{each.name}", each.version or "-", some_of(each.paths))
+            for each in comparison.files
+        ],
+    )
+    yield (
+        ("setting", "old", "new"),
+        [(each.name, each.old or "-", each.new or "-") for each in comparison.settings],
+    )
+    yield (
+        ("package", "lost GPU architectures"),
+        [(each.package, ", ".join(each.architectures)) for each in comparison.lost_architectures],
+    )
+
+
+def _pull_line(comparison: Comparison) -> list[str]:
+    if not (pull := comparison.pull) or not pull.layers:
+        return []
+    size = f", {pull.bytes / 1e6:,.1f} MB" if pull.bytes else ""
+    return [f"A node that has the old image pulls {plural(pull.layers, 'layer')}{size}."]
+
+
+def _tally(comparison: Comparison) -> str:
+    counts = Counter(each.change for each in comparison.packages.differences)
+    tally = [f"{counts[change]} {change}" for change in Movement if counts[change]]
+    tally += [f"{len(comparison.files)} with other files"] if comparison.files else []
+    tally += [plural(len(comparison.settings), "other setting")] if comparison.settings else []
+    return f"{', '.join(tally) or 'No differences'}; {comparison.packages.unchanged} unchanged."
 
 
 def _row(each: Difference) -> tuple[str, ...]:

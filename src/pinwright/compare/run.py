@@ -1,13 +1,59 @@
 """Compares two images or SBOMs."""
 
-from pinwright.compare.packages import Comparison, compare
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pinwright.compare.files import ChangedFiles, compare_files
+from pinwright.compare.packages import PackageComparison, compare_packages
+from pinwright.compare.runtime import ChangedSetting, Pull, compare_settings, layers_to_pull
 from pinwright.context.dynamo import COMPONENTS
+from pinwright.inventory.model import Inventory
 from pinwright.project import Project
+from pinwright.reports.text import plural
 from pinwright.scan.load import load_inventory
 
 
-def compare_images(project: Project | None, old: str, new: str, platform: str | None) -> Comparison:
+@dataclass(frozen=True)
+class LostArchitectures:
+    package: str
+    architectures: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    packages: PackageComparison
+    files: Sequence[ChangedFiles]
+    settings: Sequence[ChangedSetting]
+    lost_architectures: Sequence[LostArchitectures]
+    pull: Pull | None
+    unchecked: Sequence[str]
+
+
+def compare_images(
+    project: Project | None, old: str, new: str, platform: str | None, deep: bool = False
+) -> Comparison:
     """Outside a project, the shipped components count as pinned."""
     components = project.context.components if project else COMPONENTS
     pinned = {key for component in components.values() for key in component.packages}
-    return compare(load_inventory(old, platform), load_inventory(new, platform), pinned)
+    before, after = (load_inventory(name, platform, deep) for name in (old, new))
+    files, unchecked = compare_files(before, after), []
+    if files.by_size_alone:
+        unchecked.append(
+            f"{plural(files.by_size_alone, 'large file')} were compared by size alone. --deep hashes them."
+        )
+    if not (before.settings and after.settings):
+        unchecked.append(
+            "An SBOM has no files or settings, so those and the GPU architectures were not compared."
+        )
+    return Comparison(
+        compare_packages(before, after, pinned),
+        files.changed,
+        compare_settings(before.settings, after.settings) if before.settings and after.settings else (),
+        _lost_architectures(before, after),
+        layers_to_pull(before, after),
+        unchecked,
+    )
+
+
+def _lost_architectures(old: Inventory, new: Inventory) -> list[LostArchitectures]:
+    return []

@@ -40,6 +40,7 @@ KEYS = {
     "gpu_architectures": "The GPUs that the image must have kernels for, such as sm_90.",
     "may_not_load": "Native files that need not load, each with `paths` and a `reason`.",
     "edited_files": "Installed files that are changed on purpose, each with `paths` and a `reason`.",
+    "harmless_hooks": "Globs of start-up scripts and .pth files that leave the imports alone.",
     "baseline_sbom": "The stem of the baseline's file, as `baseline capture` writes it.",
     "baseline_image": "The image that the vendor built on, where the baseline is not the from-image itself.",
     "baseline_image_tag": "Its tag.",

@@ -60,7 +60,7 @@ _SHAPES: dict[str, Schema] = {
     **dict.fromkeys(("vendor_ships", "source_builds", "extras", "wheels_only", "smoke_skip"), _WORDS),
     **{key: _WORDS for key in KEYS if key.endswith(("requirements", "_packages"))},
     **dict.fromkeys(("fresh_venv", "assemble", "bytecode", "attach", "large"), _FLAG),
-    **dict.fromkeys(("gpu_architectures", "serving_sources", "workspace_folders"), _WORDS),
+    **dict.fromkeys(("gpu_architectures", "harmless_hooks", "serving_sources", "workspace_folders"), _WORDS),
     "may_not_load": _list(_record(("paths", "reason"), paths=_WORDS, needs=_WORDS, reason=_TEXT)),
     "edited_files": _list(_record(("paths", "reason"), paths=_WORDS, reason=_TEXT)),
     "omit": _BREAKS,

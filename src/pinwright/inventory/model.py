@@ -102,6 +102,14 @@ class ImageInfo:
 
 
 @dataclass(frozen=True)
+class Obstacle:
+    """Something that bears on Python's imports, and that the files do not let one follow."""
+
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class PythonEnvironment:
     """The interpreter that the image's PATH selects."""
 
@@ -109,6 +117,11 @@ class PythonEnvironment:
     search_path: tuple[str, ...]  # `Package.environment` values, in import order
     # As PATH finds it; None where there is none, or an SBOM does not say.
     executable: str | None = field(default=None, compare=False)
+    # Only a scan has the rest.
+    program: str | None = field(default=None, compare=False)  # the executable, past any wrapper scripts
+    standard_library: tuple[str, ...] = field(default=(), compare=False)
+    import_path: tuple[str, ...] = field(default=(), compare=False)  # sys.path, less the standard library
+    obstacles: tuple[Obstacle, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from pinwright.baselines.corpus import Corpus, open_corpus
 from pinwright.context import Variant
@@ -10,6 +10,7 @@ from pinwright.context.plan import InstallPlan, install_plan
 from pinwright.inventory.environment import base_python, python_in_use
 from pinwright.inventory.model import Inventory, Package
 from pinwright.project import Project
+from pinwright.verify.integrity import Integrity, examine
 from pinwright.verify.pins import PinResult, match_pins
 
 
@@ -50,7 +51,23 @@ class Subject:
             return {name: copies[0] for name, copies in python_in_use(self.captured).items()}
         return marked
 
-    def is_vendors_layer(self, digest: str | None) -> bool:
+    @cached_property
+    def base_layers(self) -> int:
+        """How many layers are the vendor's: by our label, else by the captured image's layers."""
         image = self.inventory.image
-        digests, count = [layer.digest for layer in image.layers], image.base_layers or 0
-        return digest in digests[:count] and digest not in digests[count:]
+        if image.base_layers is not None or not self.captured:
+            return image.base_layers or 0
+        theirs, ours = (
+            [layer.diff_id or layer.digest for layer in each.layers] for each in (self.captured.image, image)
+        )
+        return len(theirs) if ours[: len(theirs)] == theirs else 0
+
+    def is_vendors_layer(self, digest: str | None) -> bool:
+        digests = [layer.digest for layer in self.inventory.image.layers]
+        return digest in digests[: self.base_layers] and digest not in digests[self.base_layers :]
+
+    @cached_property
+    def integrity(self) -> Integrity:
+        return self.inventory.remember(
+            "integrity", self.base_layers, partial(examine, self.inventory, self.base_layers)
+        )

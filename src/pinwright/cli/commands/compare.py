@@ -8,8 +8,9 @@ from pinwright.cli.project import optional_project
 @click.argument("old", metavar="A")
 @click.argument("new", metavar="B")
 @click.option("--platform", help="Which image of a multi-platform one, such as linux/arm64.")
+@click.option("--deep", is_flag=True, help="Hash every file, and not only those up to 1 MiB.")
 @format_option("markdown")
-def command(old: str, new: str, platform: str | None, output_format: str) -> None:
+def command(old: str, new: str, platform: str | None, deep: bool, output_format: str) -> None:
     """Show what moved between two images or SBOMs.
 
     Pinned packages come first. An SBOM may be pinwright's, syft's or trivy's, as CycloneDX JSON.
@@ -21,4 +22,4 @@ def command(old: str, new: str, platform: str | None, output_format: str) -> Non
     from pinwright.compare.report import comparison_report
     from pinwright.compare.run import compare_images
 
-    click.echo(comparison_report(compare_images(optional_project(), old, new, platform), output_format))
+    click.echo(comparison_report(compare_images(optional_project(), old, new, platform, deep), output_format))

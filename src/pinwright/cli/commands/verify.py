@@ -1,27 +1,43 @@
+from typing import TYPE_CHECKING
+
 import click
 
 from pinwright.cli.output import exit_with_findings, format_option
 from pinwright.cli.project import open_project, set_option, variant_argument
+from pinwright.cli.signing import trust_options
+
+if TYPE_CHECKING:
+    from pinwright.publish.trust import Trust
 
 
 @click.command("verify")
 @variant_argument()
 @click.argument("image", metavar="IMAGE_OR_SBOM")
+@click.option("--deep", is_flag=True, help="Hash every file, and not only those up to 1 MiB.")
+@trust_options()
 @set_option()
 @format_option("markdown")
-def command(variant_id: str, image: str, overrides: dict[str, str], output_format: str) -> None:
-    """Hold an image against a variant's pins, lock and claims.
+def command(
+    variant_id: str, image: str, deep: bool, trust: "Trust", overrides: dict[str, str], output_format: str
+) -> None:
+    """Check that an image has a variant's pins and lock, and that it will load.
+
+    Needs no engine, GPU or root, and runs nothing from the image.
 
     \b
     Example:
       pinwright verify vllm-runtime-xpu-amd64 registry.example/vllm:xpu
     """
-    from pinwright.scan.load import load_inventory
+    from pinwright.publish.trust import load_trusted
     from pinwright.verify.report import pins_document, pins_table
     from pinwright.verify.run import verify
 
     project = open_project(overrides)
     variant = project.context.variant(variant_id)
-    result = verify(project, variant, load_inventory(image, variant.platform))
-    table = pins_table(result.pins, output_format)
-    exit_with_findings(result.findings, output_format, table, {"pins": pins_document(result.pins)})
+    inventory, evidence = load_trusted(image, variant.platform, trust, deep)
+    result = verify(project, variant, inventory)
+    table, extra = (
+        pins_table(result.pins, output_format),
+        {"pins": pins_document(result.pins), "signature": evidence.document()},
+    )
+    exit_with_findings([*evidence.findings, *result.findings], output_format, table, extra)

@@ -2,33 +2,22 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
-from dataclasses import replace
 
+from pinwright.inventory.accounts import ACCOUNTS, user_named
 from pinwright.inventory.filesystem import FileSystem
 from pinwright.inventory.model import Package, Presence, PythonEnvironment
 from pinwright.inventory.places import SITE_FOLDERS, is_cached
 from pinwright.inventory.purls import purl
-from pinwright.inventory.readers import Reader, Reading, name_only
+from pinwright.inventory.readers import Reader, name_only
+from pinwright.inventory.site_folders import PATH_FILE, ImportPath
+from pinwright.inventory.startup import Startup, follow_startup, path_folders
 from pinwright.inventory.survey import Found, Manager, Survey
 
 BINARY = Reader("python_binary", 1, (r"/bin/python[23]\.\d+t?",), read=name_only)
-SETTINGS = Reader("python_settings", 1, (r"/pyvenv\.cfg", r"/patchlevel\.h", "/etc/passwd"))
-_MAX_PATH_FILE = 1 << 16  # a larger .pth file is a PyTorch checkpoint
+SETTINGS = Reader("python_settings", 1, (r"/pyvenv\.cfg", r"/patchlevel\.h"))
 
 
-def _short_text(size: int) -> Reading:
-    return (yield 0, size) if size <= _MAX_PATH_FILE else b""
-
-
-PATH_FILE = Reader(
-    "python_path_file",
-    1,
-    (r"\.pth", r"\.egg-link"),  # anywhere, since uv links them from its cache
-    read=_short_text,
-)
-READERS = (BINARY, SETTINGS, PATH_FILE)
-_DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+READERS = (BINARY, SETTINGS, PATH_FILE, ACCOUNTS)
 _VERSIONED_NAME = re.compile(r"python([23]\.\d+)t?")
 
 
@@ -68,20 +57,16 @@ def _full_version(survey: Survey, binary: str) -> tuple[str | None, str]:
 
 
 def environment(survey: Survey) -> PythonEnvironment | None:
+    """That of the Python which the image's PATH selects."""
     files = survey.files
-    folders = [
-        path for path in survey.settings.env.get("PATH", _DEFAULT_PATH).split(":") if path.startswith("/")
-    ]
-    candidates = (f"{folder}/{name}" for folder in folders for name in ("python3", "python"))
-    if executable := next(filter(files.file, candidates), None):
-        return replace(
-            _environment(survey, posixpath.dirname(executable), files.real_path(executable)),
-            executable=executable,
+    startup = follow_startup(files, survey.settings)
+    if startup.program:
+        return _environment(
+            survey, startup, posixpath.dirname(startup.program), files.real_path(startup.program)
         )
     # With no interpreter at all, as in an image of wheels alone, PATH still points at an environment.
-    found = (
-        _environment(survey, folder, None) for folder in folders if _library_names(files, f"{folder}/..")
-    )
+    folders = (folder for folder in path_folders(survey.settings) if _library_names(files, f"{folder}/.."))
+    found = (_environment(survey, startup, folder, None) for folder in folders)
     return next((each for each in found if each.search_path), None)
 
 
@@ -99,7 +84,7 @@ def _library_names(files: FileSystem, prefix: str) -> list[str]:
     return sorted(filter(_VERSIONED_NAME.fullmatch, names))
 
 
-def _environment(survey: Survey, bin_folder: str, binary: str | None) -> PythonEnvironment:
+def _environment(survey: Survey, startup: Startup, bin_folder: str, binary: str | None) -> PythonEnvironment:
     files = survey.files
     venv, config = _venv_of(files, bin_folder) or (None, {})
     if binary is None or (venv and binary.startswith(f"{files.real_path(venv)}/")):
@@ -124,10 +109,27 @@ def _environment(survey: Survey, bin_folder: str, binary: str | None) -> PythonE
         sites += [
             site for name in names for site in (*_user_site(survey, name), *_system_sites(files, base, name))
         ]
-    given = [path for path in survey.settings.env.get("PYTHONPATH", "").split(":") if path.startswith("/")]
-    search_path = [*given, *(path for site in sites for path in (site, *_chained_sites(files, site)))]
+    # A relative entry, and so an empty one, starts at the working folder.
+    listed = startup.python_path.split(":") if startup.python_path else []
+    given = [files.real_path(posixpath.join(survey.settings.working_dir, entry)) for entry in listed]
+    library = [folder for name in names if (folder := f"{base.rstrip('/')}/lib/{name}") in files]
+    path = ImportPath(files, given)
+    for site in sites:
+        path.add_site(site)
+    path.note_customizations(library)
+    environments = (
+        entry
+        for entry in path.entries
+        if entry in given or entry.endswith(SITE_FOLDERS) or entry in map(files.real_path, sites)
+    )
     return PythonEnvironment(
-        version, tuple(dict.fromkeys(map(files.real_path, filter(files.names_in, search_path))))
+        version,
+        tuple(dict.fromkeys(filter(files.names_in, environments))),
+        startup.command,
+        startup.program,
+        tuple(library),
+        tuple(dict.fromkeys(filter(None, (startup.first_folder, *path.entries)))),
+        (*startup.obstacles, *path.obstacles),
     )
 
 
@@ -145,26 +147,6 @@ def _system_sites(files: FileSystem, prefix: str, name: str) -> list[str]:
 
 
 def _user_site(survey: Survey, name: str) -> list[str]:
-    env = survey.settings.env
-    user = survey.settings.user.partition(":")[0] or "0"
-    accounts = (line.split(":") for line in (survey.files.text("/etc/passwd", SETTINGS) or "").splitlines())
-    homes = (account[5] for account in accounts if len(account) > 5 and user in (account[0], account[2]))
-    home = env.get("HOME") or next(homes, "/root" if user in ("0", "root") else "/")
-    base = env.get("PYTHONUSERBASE") or f"{home}/.local"
+    env, user = survey.settings.env, user_named(survey.files, survey.settings.user)
+    base = env.get("PYTHONUSERBASE") or f"{env.get('HOME') or (user.home if user else '/')}/.local"
     return [] if env.get("PYTHONNOUSERSITE") else [f"{base}/lib/{name}/site-packages"]
-
-
-def linked_folders(files: FileSystem, path_file: str) -> Iterator[str]:
-    """The folders that a .pth or .egg-link file names."""
-    for line in (files.text(path_file, PATH_FILE) or "").splitlines():
-        if line.strip() and not line.startswith(("#", "import ", "import\t")):
-            yield files.real_path(posixpath.join(posixpath.dirname(path_file), line.strip()))
-
-
-def _chained_sites(files: FileSystem, site: str) -> Iterator[str]:
-    """Other environments that this one takes in through a .pth file."""
-    for name in files.names_in(site):
-        if name.endswith(".pth"):
-            yield from (
-                path for path in linked_folders(files, f"{site}/{name}") if path.endswith(SITE_FOLDERS)
-            )

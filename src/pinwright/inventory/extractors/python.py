@@ -24,6 +24,9 @@ from pinwright.inventory.model import FileClash, Package, Presence
 from pinwright.inventory.places import distribution_path, enclosing_site, place_distribution
 from pinwright.inventory.purls import purl
 from pinwright.inventory.readers import Reader, whole
+from pinwright.inventory.records import RECORD as RECORD
+from pinwright.inventory.records import record_rows
+from pinwright.inventory.site_folders import PATH_FILE, linked_folders
 from pinwright.inventory.survey import Found, LicenseTexts, Manager, Survey, license_files
 
 
@@ -42,7 +45,6 @@ def _origin(content: bytes) -> bytes:
 
 
 METADATA = Reader("python_metadata", 1, ("/METADATA", "/PKG-INFO", r"\.egg-info"), read=whole(_headers))
-RECORD = Reader("python_record", 1, ("/RECORD", r"\.egg-info/requires\.txt"))
 ORIGIN = Reader("python_origin", 1, (r"/direct_url\.json",), read=whole(_origin))
 READERS = (METADATA, RECORD, ORIGIN)
 MANAGER = Manager.LANGUAGE
@@ -91,9 +93,9 @@ def _distributions(survey: Survey, found: Found) -> Iterator[Distribution]:
     search_path = selected.search_path if selected else ()
     developed = {
         folder: posixpath.dirname(link)
-        for link in files.paths_for(interpreter.PATH_FILE)
+        for link in files.paths_for(PATH_FILE)
         if link.endswith(".egg-link") and enclosing_site(link)
-        for folder in list(interpreter.linked_folders(files, link))[:1]
+        for folder in list(linked_folders(files, link))[:1]
     }
     for metadata_path in _metadata_paths(files, search_path):
         path = distribution_path(metadata_path)
@@ -171,8 +173,9 @@ def _record(survey: Survey, found: Found, metadata_path: str) -> dict[str, str]:
     """Path to hash. The hash may be empty."""
     path = f"{distribution_path(metadata_path)}/RECORD"
     try:
-        rows = csv.reader((survey.files.text(path, RECORD) or "").splitlines())
-        return {row[0].removeprefix("./"): row[1] if len(row) > 1 else "" for row in rows if row}
+        return {
+            name: digest for name, digest, _ in record_rows(survey.files, distribution_path(metadata_path))
+        }
     except csv.Error as error:
         found.gap("pypi", path, f"It is not CSV: {error}.")
         return {}

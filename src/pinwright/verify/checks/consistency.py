@@ -8,11 +8,13 @@ from pinwright.common.findings import Finding, Severity, some_of
 from pinwright.common.requirements import Declared, declared_by, marker_environment, meets
 from pinwright.common.rules import Rule
 from pinwright.context import Variant
-from pinwright.context.plan import InstallPlan, Overlap, install_plan
-from pinwright.inventory.environment import located, python_in_use, versions_of
-from pinwright.inventory.model import FileClash, Inventory, Package
+from pinwright.context.plan import InstallPlan, Overlap
+from pinwright.inventory.environment import located, versions_of
+from pinwright.inventory.model import FileClash, Package
 from pinwright.verify.blame import by_blame
 from pinwright.verify.subject import Subject
+
+POSITION = 5
 
 DUPLICATE_PACKAGE = Rule(
     "duplicate-package",
@@ -66,17 +68,16 @@ class _Image:
     installed: Mapping[str, Sequence[Package]]
     vendor: Mapping[str, Package]
     plan: InstallPlan
+    winners: Mapping[tuple[str, ...], str]
 
     def is_vendors(self, name: str) -> bool:
         before = self.vendor.get(name)
         return bool(before and all(copy.version == before.version for copy in self.installed.get(name, ())))
 
 
-def consistency_findings(
-    variant: Variant, inventory: Inventory, vendor: Mapping[str, Package]
-) -> list[Finding]:
-    """`vendor` has the Python packages of the image that this one extends, by normalised name."""
-    image = _Image(python_in_use(inventory), vendor, install_plan(variant))
+def check(subject: Subject) -> list[Finding]:
+    variant, inventory = subject.variant, subject.inventory
+    image = _Image(subject.installed, subject.vendor or {}, subject.plan, subject.integrity.winners)
     python = (inventory.python and inventory.python.version) or variant.text("python_version")
     findings = list(_duplicates(variant, image))
     findings += _requirements(image, marker_environment(python, variant.arch) if python else None)
@@ -149,15 +150,10 @@ def _clash(variant: Variant, image: _Image, clash: FileClash) -> Finding:
         f"{first} and {second} record different contents for {some_of(unexplained or clash.paths)}, "
         "so the one installed last wins."
     )
+    if winner := image.winners.get(pair):
+        message += f" The image has those of {winner}."
     if not unexplained:
         return FILE_CLASH.finding(f"{message} {allowed[0].reason}", first, severity=Severity.NOTE)
     vendors = all(map(image.is_vendors, pair))
     remedy = "" if vendors else " `omit` one, or list the pair under `overlaps` with a reason."
     return by_blame(FILE_CLASH, first, message + remedy, vendors)
-
-
-POSITION = 5
-
-
-def check(subject: Subject) -> list[Finding]:
-    return consistency_findings(subject.variant, subject.inventory, subject.vendor or {})

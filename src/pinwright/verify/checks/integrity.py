@@ -1,0 +1,91 @@
+"""Whether the installed code is what its metadata says: every RECORD entry, by size and hash."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from pinwright.common.findings import Finding, Severity, some_of
+from pinwright.common.rules import Rule
+from pinwright.common.yamlsource import text_of, texts_of
+from pinwright.verify.blame import by_blame
+from pinwright.verify.integrity import Damage, Harm
+from pinwright.verify.subject import Subject
+
+_WAIVER = "If it is on purpose, list the paths under `edited_files` with a reason."
+_BLAME = " The vendor's own edit is a warning, and a waived one a note."
+FILE_MISSING = Rule(
+    "file-missing",
+    Severity.ERROR,
+    "A file that a package's RECORD lists is not in the image." + _BLAME,
+    "Reinstall the package, or list the path under `edited_files` with a reason.",
+)
+FILE_CHANGED = Rule(
+    "file-changed",
+    Severity.ERROR,
+    "A file has another size or hash than its package's RECORD gives." + _BLAME,
+    "Reinstall the package, or list the path under `edited_files` with a reason.",
+)
+FILE_MIX = Rule(
+    "file-mix",
+    Severity.ERROR,
+    "Two packages own the same files, and the image has some from each. `overlaps` does not waive this."
+    + _BLAME,
+    "Reinstall the one that should win, last and by itself.",
+)
+FILES_NOT_CHECKABLE = Rule(
+    "files-not-checkable",
+    Severity.NOTE,
+    "An SBOM has no files, so the checks on contents, imports and access were left out.",
+    "Verify the image itself.",
+)
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    if subject.inventory.files is None:
+        yield FILES_NOT_CHECKABLE.finding(
+            "an SBOM has no files, so their contents and Python's imports were not checked. Verify the "
+            "image itself."
+        )
+        return
+    waivers = list(_waivers(subject))
+    for damage in subject.integrity.damages:
+        paths = damage.paths
+        for globs, reason in waivers:
+            if waived := tuple(path for path in paths if any(fnmatchcase(path, glob) for glob in globs)):
+                rule, message = _described(replace(damage, paths=waived))
+                yield rule.finding(
+                    f"{message} `edited_files` says why: {reason}", damage.name, severity=Severity.NOTE
+                )
+                paths = tuple(path for path in paths if path not in set(waived))
+        if paths:
+            yield _finding(replace(damage, paths=paths))
+
+
+def _waivers(subject: Subject) -> Iterator[tuple[Sequence[str], str]]:
+    variant = subject.variant
+    for entry in variant.records("edited_files", ("paths", "reason")):
+        yield (
+            texts_of(entry["paths"], "paths", variant.path),
+            text_of(entry["reason"], "reason", variant.path),
+        )
+
+
+def _described(damage: Damage) -> tuple[Rule, str]:
+    package, paths = f"{damage.name} {damage.version}", some_of(damage.paths)
+    if damage.harm is Harm.MISSING:
+        return FILE_MISSING, f"{package} lacks {paths}, which its RECORD lists."
+    if damage.harm is Harm.CHANGED:
+        return FILE_CHANGED, f"{package} has other contents in {paths} than its RECORD says."
+    return (
+        FILE_MIX,
+        f"the files that {damage.name} and {damage.rival} share are a mix: "
+        f"those at {paths} are from {damage.rival}, and the others from {damage.name}.",
+    )
+
+
+def _finding(damage: Damage) -> Finding:
+    rule, message = _described(damage)
+    remedy = "Reinstall the one that should win, last." if damage.rival else f"Reinstall it. {_WAIVER}"
+    return by_blame(
+        rule, damage.name, message if damage.is_vendors else f"{message} {remedy}", damage.is_vendors
+    )
