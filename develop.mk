@@ -10,7 +10,7 @@ $(UV_INSTALL) --no-deps --editable .
 endef
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: test lint bench
+.PHONY: test lint bench generated
 
 test: setup
 	.venv/bin/pytest --numprocesses auto $(FLAGS)
@@ -20,6 +20,10 @@ lint: setup
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+generated: setup
+	.venv/bin/pinwright schema >context.schema.json
+	.venv/bin/pinwright rules --format markdown >docs/rules.md
 
 bench: setup
 	.venv/bin/python bench/changes.py

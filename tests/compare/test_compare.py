@@ -3,6 +3,7 @@ import os
 import subprocess
 
 import pytest
+from support import dynamo
 from support.images import debian, dist_info, ucx, write_layout
 
 from pinwright.compare.packages import compare
@@ -112,10 +113,8 @@ def test_another_tools_sbom_stands_for_the_image(pinwright, program, tuesday_and
     assert "UCX are not checkable" in document["notes"][0]
 
 
-def test_dynamos_real_sboms(pinwright, dynamo_data):
-    python, trtllm = (
-        dynamo_data / f"{stem}-amd64.cdx.json" for stem in ("python@043085f9", "release@36d6146d")
-    )
+def test_sboms_in_the_format_of_dynamos(pinwright):
+    python, trtllm = dynamo.DISTROLESS_SBOM, dynamo.TRTLLM_SBOM
     assert "No differences" in pinwright("compare", trtllm, trtllm).stdout
     added = json.loads(pinwright("compare", python, trtllm, "--format", "json").stdout)["added"]
     assert (added[0]["name"], added[0]["new"], added[0]["pinned"]) == ("tensorrt-llm", "1.3.0rc22", True)

@@ -209,6 +209,8 @@ def test_what_vllm_and_transformers_know(scan):
         {
             "architectures": ("BertModel", "LlamaForCausalLM"),
             "transformers_backend": ("TransformersForCausalLM",),
+            "missing_modules": ("LlamaForCausalLM=vllm.model_executor.models.llama",),
+            "removed_architectures": ("OldForCausalLM=0.9",),
             "reasoning_parsers": ("qwen3",),
         },
     ]

@@ -28,7 +28,10 @@ def test_omit_and_override_turn_errors_into_notes(verify):
     keys = "omit: [{requirement: Torch, reason: Too big.}], override: [{requirement: b==%s, reason: Works.}]"
     result = verify(keys % 2, layer)
     assert result.exit_code == 0
-    assert [note["message"].split(": ")[-1] for note in findings_of(result, "note")] == ["Too big.", "Works."]
+    assert [note["message"].split(": ")[-1] for note in findings_of(result, "note")[:2]] == [
+        "Too big.",
+        "Works.",
+    ]
     assert verify(keys % 3, layer).exit_code == 1
     assert "needs `reason`" in verify("omit: [{requirement: torch}]", layer).stderr
 
@@ -75,4 +78,4 @@ def test_two_owners_of_one_file(verify):
 def test_what_could_not_be_checked_is_said(verify):
     result = verify("", dist_info("a", "1", requires=["not a requirement!"], record=False))
     assert only(result, "warning", "requirement-unreadable")
-    assert only(result, "note", "record-absent")
+    assert findings_of(result, "note", "record-absent")

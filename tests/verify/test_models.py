@@ -135,3 +135,77 @@ def test_incident_gemma_4_on_the_real_wheels(supports, real_wheel):
         result = supports(real_wheel("vllm", vllm) | real_wheel("transformers", transformers), GEMMA_4)
         assert [finding["package"] for finding in findings_of(result, "error")] == lacking
         assert json.loads(result.stdout)["support"] == ("none" if lacking else "native")
+
+
+REGISTRY = """
+_TRANSFORMERS_BACKEND_MODELS = {"TransformersForCausalLM": ("transformers", "T")}
+_VLLM_MODELS = {"KnownForCausalLM": ("known", "K"), "GoneForCausalLM": ("vllm.models.gone", "G")}
+_PREVIOUSLY_SUPPORTED_MODELS = {"OldForCausalLM": "0.9.2"}
+_OOT_SUPPORTED_MODELS = {"BartModel": "https://example.org/bart-plugin"}
+"""
+VLLM = {
+    "vllm/model_executor/models/registry.py": REGISTRY,
+    "vllm/model_executor/models/known.py": "",
+    "vllm/config/model.py": (
+        "_SUFFIX_TO_DEFAULTS = [\n"
+        '    ("ForCausalLM", 1),\n'
+        '    ("ForRewardModeling", 1),\n'
+        '    ("Model", 1),\n'
+        "]\n"
+    ),
+    "vllm/model_executor/layers/quantization/__init__.py": (
+        'M = Literal["fp8", "inc", "torchao"]\nQUANTIZATION_METHODS = list(get_args(M))\n'
+    ),
+}
+SGLANG = {
+    "sglang/srt/models/known.py": (
+        "EntryClass = [\n    KnownForCausalLM,  # not CommentForCausalLM\n]\nx = 1\n"
+    ),
+    "sglang/srt/configs/own.py": 'import x\nclass C:\n    model_type = "sglangs_own"\n',
+    "sglang/srt/layers/quantization/__init__.py": 'BASE_QUANTIZATION_METHODS = {"fp8": F}\n',
+}
+TRANSFORMERS = {
+    "transformers/models/auto/configuration_auto.py": "CONFIG_MAPPING_NAMES = {'known': 1}\n",
+    "transformers/models/auto/modeling_auto.py": (
+        'MODEL_MAPPING_NAMES = OrderedDict([("known", "KnownModel")])\n'
+    ),
+    "transformers/models/known/configuration_known.py": (
+        "import x\n"
+        "class C:\n"
+        '    model_type = "known"\n'
+        '    sub_configs = {"text_config": AutoConfig, "vision_config": V}\n'
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("engine", "config", "support", "says"),
+    [
+        ("vllm", {"architectures": ["KnownForRewardModeling"]}, "native", ""),
+        ("vllm", {"architectures": None}, "native", ""),
+        ("vllm", {"architectures": ["OldForCausalLM"]}, "none", "Use vllm 0.9.2 or older"),
+        ("vllm", {"architectures": ["BartModel"]}, "none", "bart-plugin"),
+        ("vllm", {"architectures": ["GoneForCausalLM"]}, "none", "vllm.models.gone is missing"),
+        ("vllm", {"text_config": {"model_type": "new"}}, "none", "model type new of its text_config"),
+        ("vllm", {"vision_config": {"model_type": "of_a_fixed_class"}}, "native", ""),
+        ("vllm", {"vision_config": {"model_type": "timm_wrapper"}}, "none", "it needs timm"),
+        ("vllm", {"quantization_config": {"quant_method": "FP8"}}, "native", ""),
+        ("vllm", {"quantization_config": {"quant_method": "auto-round"}}, "native", ""),
+        ("vllm", {"quantization_config": {"quant_method": "torchao"}}, "none", "it needs torchao"),
+        ("vllm", {"text_config": {"quantization_config": {"quant_method": "x"}}}, "none", "no quantisation"),
+        ("sglang", {"model_type": "sglangs_own"}, "native", ""),
+        ("sglang", {"architectures": ["CommentForCausalLM"]}, "none", "Upgrade sglang"),
+        (
+            "sglang",
+            {"quantization_config": {"quant_method": "awq"}},
+            "none",
+            "sglang 1.0 has no quantisation",
+        ),
+    ],
+)
+def test_what_a_model_needs_beyond_its_architecture(supports, engine, config, support, says):
+    layer = dist_info(engine, "1.0", files={"vllm": VLLM, "sglang": SGLANG}[engine])
+    model = {"architectures": ["KnownForCausalLM"], "model_type": "known", **config}
+    result = supports(layer | dist_info("transformers", "5.0", files=TRANSFORMERS), model)
+    assert json.loads(result.stdout)["support"] == support
+    assert says in result.stdout

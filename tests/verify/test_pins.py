@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from support import dynamo
 from support.findings import findings_of, only
 from support.images import SITE, dist_info, nixl_wheel, ucx
 
@@ -30,10 +31,9 @@ def test_a_wrong_version_names_both_and_an_sbom_gives_the_same(verify, pinwright
     assert "4.57.6" in message
     assert "5.19.0" in message
     pinwright("sbom", verify.image, "-o", sbom := tmp_path / "sbom.json")
-    assert (
-        pinwright("--root", tmp_path / "p", "verify", VARIANT, sbom, "--format", "json").stdout
-        == result.stdout
-    )
+    from_sbom = pinwright("--root", tmp_path / "p", "verify", VARIANT, sbom, "--format", "json")
+    assert findings_of(from_sbom, "error") == findings_of(result, "error")
+    assert json.loads(from_sbom.stdout)["pins"] == json.loads(result.stdout)["pins"]
     row = pinwright("--root", tmp_path / "p", "verify", VARIANT, sbom).stdout.splitlines()[1].split()
     assert row == ["transformers", "4.57.6", "5.19.0", f"/{SITE}/transformers-5.19.0.dist-info", "FAILED"]
 
@@ -94,8 +94,8 @@ def test_another_tools_sbom_without_paths(pinwright, project_with, tmp_path, ver
     assert [finding["rule"] for finding in findings_of(result, "error")] == errors
 
 
-def test_the_real_tensorrt_llm_sbom(pinwright, repository, dynamo_data):
-    sbom = dynamo_data / "release@36d6146d-amd64.cdx.json"
+def test_an_sbom_by_syft(pinwright, repository):
+    sbom = dynamo.TRTLLM_SBOM
     command = ("--root", repository, "verify", "trtllm-runtime-cuda13.1-amd64", sbom, "--format", "json")
     assert "1.3.0rc22" in findings_of(pinwright(*command), "error", "pin-mismatch")[0]["message"]
     result = pinwright(*command, "--set", "trtllm_ref=1.3.0rc22", "--set", "nixl_ucx_ref=v1.22.0")

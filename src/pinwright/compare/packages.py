@@ -35,13 +35,13 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class PackageComparison:
+class Comparison:
     differences: tuple[Difference, ...]  # pinned ones first
     unchanged: int
     notes: tuple[str, ...]  # what could not be compared
 
 
-def compare_packages(old: Inventory, new: Inventory, pinned: Collection[str]) -> PackageComparison:
+def compare(old: Inventory, new: Inventory, pinned: Collection[str]) -> Comparison:
     """`pinned` holds package keys."""
     same_tool = old.foreign_tool == new.foreign_tool
     foreign = old.foreign_tool or new.foreign_tool
@@ -72,7 +72,7 @@ def compare_packages(old: Inventory, new: Inventory, pinned: Collection[str]) ->
     if not same_tool:
         tools = " and ".join(side.foreign_tool or "pinwright" for side in (old, new))
         notes.append(f"The lists were made by {tools}, so a difference may lie in the tools.")
-    return PackageComparison(tuple(differences), unchanged, tuple(notes))
+    return Comparison(tuple(differences), unchanged, tuple(notes))
 
 
 def _groups(

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from pinwright.common.findings import some_of
 from pinwright.compare.packages import Difference, Movement
-from pinwright.compare.run import Comparison
+from pinwright.compare.run import ImageComparison
 from pinwright.inventory.model import Presence
 from pinwright.reports.text import as_json, markdown_table, markdown_text, plural, printable, table
 
@@ -18,7 +18,7 @@ _JSON_LISTS = {
 }
 
 
-def comparison_report(comparison: Comparison, output_format: str) -> str:
+def comparison_report(comparison: ImageComparison, output_format: str) -> str:
     if output_format == "json":
         return as_json(_document(comparison))
     grid, inert = (markdown_table, markdown_text) if output_format == "markdown" else (table, printable)
@@ -27,7 +27,7 @@ def comparison_report(comparison: Comparison, output_format: str) -> str:
     return "\n\n".join([*tables, *notes, *_pull_line(comparison), _tally(comparison)])
 
 
-def _document(comparison: Comparison) -> dict[str, object]:
+def _document(comparison: ImageComparison) -> dict[str, object]:
     packages = comparison.packages
     return {
         **{
@@ -44,7 +44,7 @@ def _document(comparison: Comparison) -> dict[str, object]:
     }
 
 
-def _tables(comparison: Comparison) -> Iterator[tuple[tuple[str, ...], list[tuple[str, ...]]]]:
+def _tables(comparison: ImageComparison) -> Iterator[tuple[tuple[str, ...], list[tuple[str, ...]]]]:
     differences = comparison.packages.differences
     # Licence expressions can be long, so they get columns of their own.
     yield (
@@ -72,14 +72,14 @@ def _tables(comparison: Comparison) -> Iterator[tuple[tuple[str, ...], list[tupl
     )
 
 
-def _pull_line(comparison: Comparison) -> list[str]:
+def _pull_line(comparison: ImageComparison) -> list[str]:
     if not (pull := comparison.pull) or not pull.layers:
         return []
     size = f", {pull.bytes / 1e6:,.1f} MB" if pull.bytes else ""
     return [f"A node that has the old image pulls {plural(pull.layers, 'layer')}{size}."]
 
 
-def _tally(comparison: Comparison) -> str:
+def _tally(comparison: ImageComparison) -> str:
     counts = Counter(each.change for each in comparison.packages.differences)
     tally = [f"{counts[change]} {change}" for change in Movement if counts[change]]
     tally += [f"{len(comparison.files)} with other files"] if comparison.files else []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pinwright.compare.files import ChangedFiles, compare_files
-from pinwright.compare.packages import PackageComparison, compare_packages
+from pinwright.compare.packages import Comparison, compare
 from pinwright.compare.runtime import ChangedSetting, Pull, compare_settings, layers_to_pull
 from pinwright.context.dynamo import COMPONENTS
 from pinwright.inventory.model import Inventory
@@ -20,8 +20,8 @@ class LostArchitectures:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    packages: PackageComparison
+class ImageComparison:
+    packages: Comparison
     files: Sequence[ChangedFiles]
     settings: Sequence[ChangedSetting]
     lost_architectures: Sequence[LostArchitectures]
@@ -31,7 +31,7 @@ class Comparison:
 
 def compare_images(
     project: Project | None, old: str, new: str, platform: str | None, deep: bool = False
-) -> Comparison:
+) -> ImageComparison:
     """Outside a project, the shipped components count as pinned."""
     components = project.context.components if project else COMPONENTS
     pinned = {key for component in components.values() for key in component.packages}
@@ -45,8 +45,8 @@ def compare_images(
         unchecked.append(
             "An SBOM has no files or settings, so those and the GPU architectures were not compared."
         )
-    return Comparison(
-        compare_packages(before, after, pinned),
+    return ImageComparison(
+        compare(before, after, pinned),
         files.changed,
         compare_settings(before.settings, after.settings) if before.settings and after.settings else (),
         _lost_architectures(before, after),
