@@ -4,14 +4,27 @@ They are found by their magic, since the section headers that locate `.nv_fatbin
 is a header and a run of entries, one per architecture. Only the entries' headers are read.
 """
 
+import ctypes
 import struct
 
-_MAGIC = b"\x50\xed\x55\xba\x01"  # with the low byte of the version
+_MAGIC = ctypes.c_int32.from_buffer_copy(b"\x50\xed\x55\xba")
+_WORD = 4
 _HEADER = struct.Struct("<6xHQ")  # its own size, and that of its entries
 _ENTRY = struct.Struct("<H2xIQ12xI8xQ")  # kind, header size, payload size, architecture, flags
 _PREFIXES = {1: "compute", 2: "sm"}  # PTX and machine code; other kinds are input for a linker
 _ONE_GPU, _ONE_FAMILY = 1 << 20, 1 << 21  # the `a` of sm_90a and the `f` of sm_100f
 _ARCHITECTURES = range(10, 1000)
+
+# The C library finds an aligned word some twenty times as fast as `bytes.find`, and there are gigabytes.
+_find_word = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int32, ctypes.c_size_t)(
+    ("wmemchr", ctypes.CDLL(None))
+)
+
+
+def _find_magic(window: bytes, at: int) -> int:
+    address = ctypes.cast(ctypes.c_char_p(window), ctypes.c_void_p).value or 0
+    found: int | None = _find_word(address + at, _MAGIC, max(len(window) - at, 0) // _WORD)
+    return found - address if found else -1
 
 
 class FatbinSearch:
@@ -33,7 +46,7 @@ class FatbinSearch:
                     break
                 at += self._entry(start + at, *_ENTRY.unpack_from(window, at))
                 continue
-            at = window.find(_MAGIC, at)
+            at = _find_magic(window, at + -(start + at) % _WORD)
             if at < 0:
                 return start + len(window)
             if at + _HEADER.size > len(window):
@@ -43,7 +56,7 @@ class FatbinSearch:
                 self._end = start + at + header_size + size
                 at += header_size
             else:
-                at += len(_MAGIC)
+                at += _WORD
         return start + at
 
     def _entry(self, offset: int, kind: int, header: int, payload: int, number: int, flags: int) -> int:

@@ -5,8 +5,10 @@ them to segments that it appends. So the parts that can hold tables are kept unt
 Constants are searched as they pass, and code is stepped over.
 """
 
+import re
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 from pinwright.common.files import MIB
@@ -24,15 +26,17 @@ from pinwright.inventory.elf.layout import (
     Header,
     Layout,
     Reading,
+    Segment,
     parse_header,
     parse_layout,
 )
+from pinwright.inventory.elf.numpy_abi import NumpySearch
 
 KEPT_OF_SEGMENT = 32 * MIB
 _KEPT_OF_END = MIB
 _WINDOW = 1 << 18
 _SHORT_WINDOW = 1 << 10
-_ALIGNMENT = 8  # of a fat binary, so that its magic never lies across two windows
+_ALIGNMENT = 8  # of the windows, so that a fat binary's magic never lies across two
 
 # By the header's machine, and whether the file has 64 bits.
 _MACHINES = {
@@ -46,10 +50,8 @@ _MACHINES = {
 }
 _ACCELERATORS = {190, 205, 224, 247}  # CUDA, Intel's and AMD's GPUs, BPF: a driver loads these
 
-# numpy's headers import this module. Those of numpy 2 try `numpy._core` first, and `numpy.core` after it.
-_NUMPY_MODULE = b"core._multiarray_umath"
-_NUMPY_ABIS = {b"numpy." + _NUMPY_MODULE + b"\0": 1, b"numpy._" + _NUMPY_MODULE + b"\0": 2}
-_SEAM = 32
+# Relative relocations of x86-64 and AArch64. Every linker puts them after the symbols and strings.
+_RELOCATIONS = re.compile(rb".{0,23}?(?:.{4}\0{4}(?:\x08\0|\x03\x04)\0{6}.{4}\0{4}){8}", re.DOTALL)
 
 
 class _Span(NamedTuple):
@@ -57,6 +59,7 @@ class _Span(NamedTuple):
     end: int
     keep: bool
     search: bool
+    leads: bool = False  # it starts the first segment, which is kept up to its relocations
 
 
 def read_binary(size: int) -> Reading[bytes]:
@@ -71,7 +74,7 @@ def read_binary(size: int) -> Reading[bytes]:
         sweep = _Sweep(size, head)
         for span in _spans(header, head, size):
             yield from sweep.cover(span)
-        binary = replace(binary, numpy_abi=sweep.numpy_abi, gpu_code=sorted(sweep.fatbins.found))
+        binary = replace(binary, numpy_abi=sweep.numpy.major, gpu_code=sorted(sweep.fatbins.found))
         binary, symbols = _describe(binary, header, sweep.kept, size)
     except DamagedElfError as error:
         binary = replace(binary, damage=str(error))
@@ -110,28 +113,47 @@ def _spans(header: Header, head: bytes, size: int) -> list[_Span]:
     _require_whole(layout, size)
     fixed = [each for each in layout.loads if not each.writable]
     constants = [each for each in fixed if not each.executable]
-    # Older linkers put tables, code and constants in one segment. Go's puts tables after the constants.
+    # Older linkers put tables, code and constants in one segment.
     searched = [range(each.offset, each.end) for each in (*fixed[:1], *constants)]
-    with_tables = (*fixed[:1], *constants[:1], *(each for each in layout.loads if each.writable))
-    named = filter(None, map(layout.first, (PT_INTERP, PT_DYNAMIC)))
-    kept = [
-        range(each.offset, min(each.end, each.offset + KEPT_OF_SEGMENT)) for each in (*with_tables, *named)
-    ]
-    kept += [range(max(each.offset, each.end - _KEPT_OF_END), each.end) for each in constants[:1]]
-    edges = sorted({min(edge, size) for each in (*searched, *kept) for edge in (each.start, each.stop)})
-    spans = (
-        _Span(start, end, any(start in each for each in kept), any(start in each for each in searched))
-        for start, end in pairwise(edges)
+    leading = [_front(each) for each in fixed[:1]]
+    kept = list(_other_places_of_tables(layout, fixed, constants))
+    edges = sorted(
+        {min(edge, size) for each in (*searched, *leading, *kept) for edge in (each.start, each.stop)}
     )
-    return [span for span in spans if span.keep or span.search]
+
+    def span(start: int, end: int) -> _Span:
+        is_kept, leads, search = (any(start in each for each in group) for group in (kept, leading, searched))
+        return _Span(start, end, is_kept, search, leads)
+
+    return [each for each in starmap(span, pairwise(edges)) if each.keep or each.search]
+
+
+def _other_places_of_tables(
+    layout: Layout, fixed: list[Segment], constants: list[Segment]
+) -> Iterator[range]:
+    yield from map(_front, filter(None, map(layout.first, (PT_INTERP, PT_DYNAMIC))))
+    writable = [each for each in layout.loads if each.writable]
+    data = next((each for each in writable if fixed and each.offset > fixed[0].offset), None)
+    for each in writable:  # patchelf adds segments, or lengthens the last
+        yield _back(each) if each is data else _front(each)
+    if layout.first(PT_INTERP) and constants and constants[0] is not fixed[0]:
+        yield from (_front(constants[0]), _back(constants[0]))  # Go's linker puts them among the constants
+
+
+def _front(segment: Segment) -> range:
+    return range(segment.offset, min(segment.end, segment.offset + KEPT_OF_SEGMENT))
+
+
+def _back(segment: Segment) -> range:
+    return range(max(segment.offset, segment.end - _KEPT_OF_END), segment.end)
 
 
 class _Sweep:
     def __init__(self, size: int, head: bytes) -> None:
         self.kept, self.fatbins = KeptBytes(size), FatbinSearch(size)
-        self.numpy_abi: int | None = None
+        self.numpy = NumpySearch(size)
         self._position = 0
-        self._seam = b""
+        self._is_past_tables = False
         self.kept.add(0, head)
 
     def cover(self, span: _Span) -> Reading[None]:
@@ -139,15 +161,11 @@ class _Sweep:
             length = _SHORT_WINDOW if self.fatbins.is_near_entries(start) else _WINDOW
             end = min(start + length - start % _ALIGNMENT, span.end)
             window = yield start, end - start
-            if span.keep:
+            if span.keep or (span.leads and not self._is_past_tables):
                 self.kept.add(start, window)
-            resume = self._search(start, window) if span.search else end
-            self._position = resume if resume > start else end
-
-    def _search(self, start: int, window: bytes) -> int:
-        for text in (self._seam + window[:_SEAM], window):
-            if _NUMPY_MODULE in text:
-                named = (major for name, major in _NUMPY_ABIS.items() if name in text)
-                self.numpy_abi = max((self.numpy_abi or 0, *named)) or None
-        self._seam = window[-_SEAM:]
-        return self.fatbins.feed(start, window)
+                self._is_past_tables |= span.leads and bool(_RELOCATIONS.match(window))
+            self._position = end
+            if span.search:
+                self.numpy.feed(window)
+                if (resume := self.fatbins.feed(start, window)) > start:
+                    self._position = resume
