@@ -1,43 +1,88 @@
-"""Whether the builds of torch and NIXL fit the variant's device."""
+"""Whether the builds of torch, its companions and NIXL fit the variant's device."""
 
 import re
 from collections.abc import Iterator
 
+from pinwright.common.devices import DEVICES
 from pinwright.common.findings import Finding, Severity
-from pinwright.inventory.environment import located, python_in_use
+from pinwright.common.rules import Rule
+from pinwright.inventory.environment import located
 from pinwright.inventory.model import Package
+from pinwright.verify.blame import by_blame
+from pinwright.verify.loading.builds import Build, package_builds
+from pinwright.verify.loading.engine import engine_and_torch
 from pinwright.verify.subject import Subject
 
-_LOCAL_BUILD = re.compile(r"\+(?:(cpu|xpu|rocm)|cu(\d+)\d(?!\d))")
-# PyPI's torch has no local version, but names its CUDA in its requirements.
-_CUDA_REQUIREMENT = re.compile(r"nvidia-[\w-]+-cu(\d\d)\b|cuda-toolkit\S*\s*==\s*(\d\d)")
-
-
 POSITION = 6
+
+MISMATCH = Rule(
+    "device-mismatch",
+    Severity.ERROR,
+    "torch, a package built against it, or NIXL is built for another device or CUDA major version. It is a "
+    "warning for a companion of torch that is built for the CPU, or that the vendor's image already had.",
+    "Install the build for the variant's device.",
+)
+OLDER_CUDA = Rule(
+    "device-older-cuda",
+    Severity.WARNING,
+    "torch is built for an earlier CUDA than the variant's, so it may lack kernels for the newest GPUs.",
+    "Install the build for the variant's CUDA, or set `gpu_architectures` to have the kernels checked.",
+)
+NOT_CHECKABLE = Rule(
+    "device-not-checkable",
+    Severity.NOTE,
+    "torch does not say which device it was built for, or pinwright does not know the variant's device.",
+    "Check the build with a smoke check on a machine that has the device.",
+)
 
 
 def check(subject: Subject) -> Iterator[Finding]:
     variant, inventory = subject.variant, subject.inventory
-    installed = python_in_use(inventory)
-    major = (variant.cuda_version or "").partition(".")[0]
-    wanted = f"{variant.device_kind}{major}"
-    for torch in installed.get("torch", []):
-        if not (build := _torch_build(torch)):
-            message = f"{located(torch)} does not say which device it was built for, so that was not checked."
-            yield Finding("device-not-checkable", Severity.NOTE, "torch", message)
-        elif build != wanted and build.rstrip("0123456789") != wanted:
-            message = f"{located(torch)} is built for {build}, but the device is {variant.device}."
-            yield Finding(
-                "device-mismatch", Severity.ERROR, "torch", f"{message} Install the {wanted} build."
+    if variant.device_kind not in DEVICES:
+        for torch in subject.installed.get("torch", []):
+            message = (
+                f"{variant.device} is no device that pinwright knows, so {located(torch)} was not checked."
             )
-    backends = sorted(name for name in installed if re.fullmatch(r"nixl-cu\d+", name))
-    if major and backends and f"nixl-cu{major}" not in backends:
+            yield NOT_CHECKABLE.finding(message, "torch")
+        return
+    device = Build.cuda(variant.cuda_version) if variant.cuda_version else Build(variant.device_kind)
+    builds = package_builds(inventory, variant.arch)
+    for name, copies in subject.installed.items():
+        for package in copies:
+            build = builds.get(package)
+            if build and not build.fits(device):
+                yield _mismatch(subject, name, package, build, device)
+            elif name == "torch":
+                yield from _torch_doubts(subject, package, build, device)
+    backends = sorted(name for name in subject.installed if re.fullmatch(r"nixl-cu\d+", name))
+    if device.major and backends and f"nixl-cu{device.major}" not in backends:
         message = f"NIXL's only back end is {' and '.join(backends)}, but the device is {variant.device}."
-        yield Finding("device-mismatch", Severity.ERROR, "nixl", f"{message} Install nixl-cu{major}.")
+        yield MISMATCH.finding(f"{message} Install nixl-cu{device.major}.", "nixl")
 
 
-def _torch_build(torch: Package) -> str | None:
-    if local := _LOCAL_BUILD.search(torch.version or ""):
-        return local[1] or f"cuda{local[2]}"
-    declared = _CUDA_REQUIREMENT.search("\n".join(torch.requires or ()))
-    return f"cuda{declared[1] or declared[2]}" if declared else None
+def _mismatch(subject: Subject, name: str, package: Package, build: Build, device: Build) -> Finding:
+    message = (
+        f"{located(package)} is built for {build}, but the device is {subject.variant.device}. "
+        f"Install the {device} build."
+    )
+    if name in engine_and_torch(subject.variant):
+        return MISMATCH.finding(message, name)
+    if build.kind == "cpu":  # it loads, and only leaves the device unused
+        return MISMATCH.finding(message, name, severity=Severity.WARNING)
+    before = (subject.vendor or {}).get(name)
+    return by_blame(MISMATCH, name, message, is_vendors=bool(before and before.version == package.version))
+
+
+def _torch_doubts(subject: Subject, torch: Package, build: Build | None, device: Build) -> Iterator[Finding]:
+    variant = subject.variant
+    if not build:
+        message = f"{located(torch)} does not say which device it was built for, so that was not checked."
+        yield NOT_CHECKABLE.finding(message, "torch")
+        return
+    kernels_are_checked = variant.texts("gpu_architectures") and subject.inventory.files is not None
+    if build.minor and device.minor and int(build.minor) < int(device.minor) and not kernels_are_checked:
+        message = (
+            f"{located(torch)} is built for CUDA {build.major}.{build.minor}, but the device is "
+            f"{variant.device}, so it may lack kernels for the newest GPUs. {OLDER_CUDA.remedy}"
+        )
+        yield OLDER_CUDA.finding(message, "torch")

@@ -1,0 +1,40 @@
+"""Whether the image's native code will load."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pinwright.common.files import read_text
+from pinwright.common.findings import Finding, some_of
+from pinwright.common.yamlsource import MAX_BYTES
+from pinwright.verify.loading.faults import LoadReport
+from pinwright.verify.loading.harmless import BUILT_IN_FILE, PROJECT_FILE, parse_harmless
+from pinwright.verify.loading.rules import NOT_CHECKABLE
+from pinwright.verify.loading.verdicts import Verdicts
+from pinwright.verify.subject import Subject
+
+POSITION = 9
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    inventory, arch = subject.inventory, subject.variant.arch
+    if inventory.files is None:
+        yield NOT_CHECKABLE.finding(
+            "native code was not checked: an SBOM shows no files. Verify the image itself."
+        )
+        return
+    verdicts, sources = Verdicts(subject), _sources(subject.project.root)
+
+    def survey() -> LoadReport:
+        from pinwright.verify.loading.survey import NativeSurvey  # a second run needs none of it
+
+        return NativeSurvey(inventory, arch, parse_harmless(sources), subject.base_layers).report()
+
+    report = inventory.remember("loading", (arch, subject.base_layers, [text for _, text in sources]), survey)
+    yield from verdicts.findings(report.failures)
+    for reason, paths in report.unchecked.items():
+        yield NOT_CHECKABLE.finding(f"{some_of(paths)} could not be checked in full: {reason}.")
+
+
+def _sources(root: Path) -> list[tuple[Path, str]]:
+    paths = (BUILT_IN_FILE, root / PROJECT_FILE)
+    return [(path, read_text(path, MAX_BYTES)) for path in paths if path.exists()]
