@@ -63,7 +63,7 @@ def test_the_captured_base_passes_however_it_is_stored(verify_on):
     ("base", "cause"),
     [
         ([BASE, serving() | {"etc/motd": "new"}], "they part at layer 2 of 2"),
-        ([BASE, serving(), {"etc/motd": "new"}], "that has 2 layers, and the image's base has 3"),
+        ([BASE, serving(), {"etc/motd": "new"}], "has 2 layers, and its base has 3"),
     ],
 )
 def test_any_other_base_is_an_error(verify_on, base, cause):

@@ -137,6 +137,30 @@ def test_vulnerabilities_and_dead_weight_stand_under_the_images_name(pinwright, 
     expect(page.locator("#weight")).to_be_in_viewport()
 
 
+def test_the_signature_is_shown_and_a_missing_one_fails(pinwright, publish, cosign_key, tmp_path, show):
+    image = write_layout(tmp_path / "image", [dist_info("known", "1")])
+    publish(image, f"oci:{tmp_path}/signed:1", "--key", cosign_key.private)
+    for name, status in (("signed", 0), ("image", 1)):
+        result = pinwright("audit", tmp_path / name, "--key", cosign_key.public, "--html", f"{name}.html")
+        assert result.exit_code == status, result.output
+    page = show(tmp_path / "signed.html")
+    expect(page.get_by_role("link", name="Signature").locator("b")).to_have_css("color", GREEN)
+    expect(page.locator("#signature")).to_contain_text("The image is signed by")
+    page.set_content((tmp_path / "image.html").read_text())
+    expect(page.get_by_role("link", name="Signature")).to_contain_text("Missing")
+
+
+def test_a_load_error_is_shown_and_leaves_the_exit_status_alone(pinwright, project_with, tmp_path, show):
+    image = write_layout(tmp_path / "image", [dist_info("x", "1") | {"etc/passwd": ""}], user="nobody")
+    variant = ("--variant", "vllm-runtime-xpu-amd64")
+    result = pinwright("--root", project_with(""), "audit", image, *variant, "--html", tmp_path / "r.html")
+    assert result.exit_code == 0
+    page = show(tmp_path / "r.html")
+    expect(page.locator("#loading")).to_contain_text("user-unknown")
+    expect(page.get_by_role("link", name="Loading")).to_contain_text("1 error")
+    expect(page.locator("#verdict strong")).to_have_text("Passed, with load errors")
+
+
 def test_the_pins_grid_marks_overrides(pinwright, tmp_path, show):
     context = CONTEXT.replace("PREFIX/xpu", "xpu\n        transformers_version: 4.9.0").replace("PREFIX/", "")
     pinwright("--root", write_project(tmp_path, context), "pins", "--html", tmp_path / "pins.html")

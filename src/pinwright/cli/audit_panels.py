@@ -1,15 +1,26 @@
 """Gathers what the audit's page shows of vulnerabilities, loading and the signature."""
 
+from collections import Counter
+
 from pinwright.common.findings import Severity
+from pinwright.compliance.audit_run import AuditResult
 from pinwright.compliance.panels import Panel, Panels, TableRow
+from pinwright.context import Variant
+from pinwright.inventory.model import Inventory
+from pinwright.project import Project
+from pinwright.publish.trust import Evidence, SignatureState
 from pinwright.reports.text import plural
+from pinwright.verify.checks import device, gpu_kernels, imports, interpreter, kernel_compiler, loading
+from pinwright.verify.subject import Subject
 from pinwright.vulns.model import Assessment, Vulnerability
 from pinwright.vulns.report import HEADER, advisory_address, cells
 
 
-def gather_panels(assessment: Assessment | None) -> Panels:
-    by_verify = Panel.unchecked("`pinwright verify` checks this.")
-    return Panels(_vulnerabilities(assessment), by_verify, by_verify)
+def gather_panels(
+    project: Project | None, result: AuditResult, assessment: Assessment | None, evidence: Evidence
+) -> Panels:
+    loads = _loading(project, result.variant, result.audit.inventory)
+    return Panels(_vulnerabilities(assessment), loads, _signature(evidence))
 
 
 def _vulnerabilities(assessment: Assessment | None) -> Panel:
@@ -20,10 +31,29 @@ def _vulnerabilities(assessment: Assessment | None) -> Panel:
         TableRow(cells(each), _tone(each), advisory_address(each), each.summary)
         for each in assessment.vulnerabilities
     ]
-    summary = (
-        f"{len(rows) or 'None'} known in {plural(assessment.checked, 'package')}, by {assessment.source}."
-    )
+    checked = plural(assessment.checked, "package")
+    summary = f"{len(rows) or 'None'} known in the {checked} checked by {assessment.source}."
     return Panel(figure, summary, assessment.findings, HEADER, rows)
+
+
+def _loading(project: Project | None, variant: Variant | None, inventory: Inventory) -> Panel:
+    if inventory.files is None:
+        return Panel.unchecked("An SBOM lists no files. Audit the image.")
+    if not (project and variant):
+        return Panel.unchecked("The pins say what must load. In a project, pass --variant ID.")
+    subject = Subject(project, variant, inventory)
+    checks = (interpreter, imports, loading, device, gpu_kernels, kernel_compiler)
+    findings = [finding for module in checks for finding in module.check(subject)]
+    counts = Counter(finding.severity for finding in findings)
+    faults = [plural(counts[each], each) for each in (Severity.ERROR, Severity.WARNING) if counts[each]]
+    summary = "What verify finds of imports, libraries and GPU code. The exit status ignores it."
+    return Panel(", ".join(faults) or "No fault found", summary, findings)
+
+
+def _signature(evidence: Evidence) -> Panel:
+    if evidence.state is SignatureState.UNCHECKED:
+        return Panel.unchecked(evidence.summary)
+    return Panel(evidence.state.capitalize(), evidence.summary, evidence.findings)
 
 
 def _tone(vulnerability: Vulnerability) -> Severity:

@@ -15,7 +15,7 @@ from pinwright.inventory.model import ImageInfo, Layer, Package, Presence
 from pinwright.reports.findings import worst_first
 from pinwright.reports.html import page
 from pinwright.reports.text import plural
-from pinwright.verify.pins import NOT_CHECKABLE, PinResult
+from pinwright.verify.pins import PIN_NOT_CHECKABLE, PinResult
 from pinwright.verify.report import pin_rows
 
 _BARS = 12
@@ -94,7 +94,7 @@ def _tally(findings: Sequence[Finding]) -> str:
 def _pin_state(result: PinResult) -> str:
     if result.met:
         return "met"
-    return "not checkable" if any(each.rule == NOT_CHECKABLE for each in result.findings) else "not met"
+    return "not checkable" if any(map(PIN_NOT_CHECKABLE.gave, result.findings)) else "not met"
 
 
 def _bars(verdicts: Sequence[LicenseVerdict]) -> list[_Bar]:

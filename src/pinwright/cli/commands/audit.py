@@ -1,13 +1,17 @@
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pinwright.cli.output import exit_with_findings, format_option, log
 from pinwright.cli.project import complete_variant, open_project, optional_project
+from pinwright.cli.signing import trust_options
 from pinwright.cli.vulns import db_option, vex_option
 from pinwright.common.files import write_atomic
 from pinwright.reports.text import markdown_text, printable
+
+if TYPE_CHECKING:
+    from pinwright.publish.trust import Trust
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -34,6 +38,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--vulns", is_flag=True, help="Also look for known vulnerabilities. --db and --vex imply it.")
 @db_option()
 @vex_option()
+@trust_options()
 @format_option("markdown")
 def command(
     image_or_sbom: str,
@@ -42,6 +47,7 @@ def command(
     vulns: bool,
     db: Path | None,
     vex: tuple[Path, ...],
+    trust: "Trust",
     **given: Any,
 ) -> None:
     """Check an image's licences against the policy.
@@ -52,11 +58,11 @@ def command(
     Example:
       pinwright audit image.tar --html report.html --out legal
       pinwright audit oci:build --variant vllm-runtime-xpu-amd64
-      pinwright audit registry.example/serving:1 --vulns --html report.html
+      pinwright audit registry.example/serving:1 --vulns --key cosign.pub --html report.html
     """
     from pinwright.compliance.audit_run import AuditOptions, Auditor
     from pinwright.compliance.report import summary_document, summary_lines
-    from pinwright.scan.load import load_inventory
+    from pinwright.publish.trust import load_trusted
 
     options = AuditOptions(**given)
     if options.baseline and options.no_baseline:
@@ -65,9 +71,11 @@ def command(
         raise click.UsageError("--spdx needs --out DIR.")
     project = open_project() if options.variant else optional_project()
     auditor = Auditor(project, options)
-    inventory = load_inventory(image_or_sbom, auditor.platform)
-    result = auditor.run(inventory)
+    inventory, evidence = load_trusted(image_or_sbom, auditor.platform, trust)
+    result = auditor.run(inventory).with_findings(evidence.findings)
     extra = summary_document(result.audit, result.unused)
+    if trust.verifier:
+        extra["signature"] = evidence.document()
     assessment = None
     if vulns or db or vex:
         from pinwright.vulns.report import vulnerabilities_document
@@ -80,7 +88,7 @@ def command(
         from pinwright.cli.audit_panels import gather_panels
         from pinwright.compliance.audit_page import audit_page
 
-        panels = gather_panels(assessment)
+        panels = gather_panels(project, result, assessment, evidence)
         write_atomic(html, audit_page(result, image_or_sbom, panels))
     for path in filter(None, (*result.written, html)):
         log(f"Wrote {path}")

@@ -49,9 +49,9 @@ def _difference(inventory: Inventory, captured: Inventory) -> str | None:
     if False in same:
         return f"they part at layer {same.index(False) + 1} of {count}"
     if (own := inventory.image.base_layers or 0) > count or len(layers) < count:
-        return f"that has {count} layers, and the image's base has {own or len(layers)}"
+        return f"the captured one has {count} layers, and its base has {own or len(layers)}"
     if None in same and (strangers := _uncaptured(inventory, captured)):
-        return f"its base has {some_of(strangers)}, which that has not"
+        return f"its base has {some_of(strangers)}, which the captured one lacks"
     return None
 
 
