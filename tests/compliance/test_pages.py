@@ -3,7 +3,7 @@ import re
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.images import dist_info, write_layout
+from support.images import Symlink, dist_info, write_layout
 from support.osv import advisory, write_database
 from support.projects import write_project
 from support.vendors import BASE, CONTEXT, POLICY, XPU, serving
@@ -151,12 +151,12 @@ def test_the_signature_is_shown_and_a_missing_one_fails(pinwright, publish, cosi
 
 
 def test_a_load_error_is_shown_and_leaves_the_exit_status_alone(pinwright, project_with, tmp_path, show):
-    image = write_layout(tmp_path / "image", [dist_info("x", "1") | {"etc/passwd": ""}], user="nobody")
+    image = write_layout(tmp_path / "image", [dist_info("x", "1") | {"usr/bin/python3": Symlink("gone")}])
     variant = ("--variant", "vllm-runtime-xpu-amd64")
     result = pinwright("--root", project_with(""), "audit", image, *variant, "--html", tmp_path / "r.html")
     assert result.exit_code == 0
     page = show(tmp_path / "r.html")
-    expect(page.locator("#loading")).to_contain_text("user-unknown")
+    expect(page.locator("#loading")).to_contain_text("python-broken")
     expect(page.get_by_role("link", name="Loading")).to_contain_text("1 error")
     expect(page.locator("#verdict strong")).to_have_text("Passed, with load errors")
 
