@@ -1,8 +1,9 @@
-"""Times the scanner beside the floor, trivy and syft, and holds the figures against its goals.
+"""Times the scanner beside the floor, trivy and syft, and compares the figures with its goals.
 
-usage: python bench/scan.py [IMAGE] [--skip syft] [--skip trivy] [--runs N]
+usage: python bench/scan.py [IMAGE] [--skip syft] [--skip trivy] [--runs N] [--standalone LAYOUT]
 
 IMAGE is an OCI layout with gzip layers. Without one, scan_image.py makes the benchmark image, once.
+--standalone names a build of vllm-standalone-cuda13.0-amd64, on which a cold `verify` is timed too.
 Exits 1 if a goal is missed.
 """
 
@@ -32,7 +33,9 @@ TRIVY_OFFLINE = (
     "--offline-scan --skip-db-update --skip-java-db-update --skip-version-check --disable-telemetry"
 )
 MAX_MEGABYTES = 250
+MAX_VERIFY_MEGABYTES = 350
 SAME_MEMORY = 1.1
+VARIANT = "vllm-standalone-cuda13.0-amd64"
 
 
 class Run(NamedTuple):
@@ -54,7 +57,7 @@ class Bench:
             "TMPDIR": str(work),
         }
 
-    def run(self, name: str, *command: object) -> Run:
+    def run(self, name: str, *command: object, may_find_errors: bool = False) -> Run:
         """Each tool here is one process, so its peak resident size is that of all its processes."""
         print(f"{name} ...", file=sys.stderr)
         with tempfile.TemporaryFile("w+") as log:
@@ -64,13 +67,18 @@ class Bench:
             wall, process.returncode = time.perf_counter() - start, status
             log.seek(0)
             run = Run(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, log.read())
-        if status:
+        if status and not (may_find_errors and "Failed: " in run.log):
             sys.exit(f"{name} failed:\n{run.log}")
         self.runs[name].append(run)
         return run
 
     def pinwright(self, name: str, image: Path, output: str = "other.json") -> Run:
         return self.run(name, sys.executable, "-m", "pinwright", "sbom", image, "-o", self.work / output)
+
+    def judging(self, name: str, *arguments: object) -> Run:
+        return self.run(
+            name, sys.executable, "-m", "pinwright", "--root", HERE.parent, *arguments, may_find_errors=True
+        )
 
     def empty_caches(self) -> None:
         shutil.rmtree(self.work / "cache", ignore_errors=True)
@@ -103,6 +111,9 @@ def measure(bench: Bench, image: Path, peers: list[str], rounds: int) -> None:
         bench.pinwright("pinwright, cold", image, "pinwright.json")
         bench.pinwright("pinwright, second scan", image)
         bench.pinwright("pinwright, after a bump", bumped)
+        for turn in ("first", "second"):
+            bench.judging(f"verify, {turn}", "verify", VARIANT, image)
+            bench.judging(f"audit, {turn}", "audit", image)
         if "trivy" in peers:
             trivy = ["trivy", "image", "--input", image, "--format", "cyclonedx", *TRIVY_OFFLINE.split()]
             trivy += ["--cache-dir", work / "trivy", "--output", work / "trivy.json"]
@@ -113,6 +124,43 @@ def measure(bench: Bench, image: Path, peers: list[str], rounds: int) -> None:
         bench.run("syft", "syft", "scan", "--from=oci-dir", image, "-o", f"cyclonedx-json={work}/syft.json")
     bench.pinwright("pinwright, 0.5 GB layer", small)
     bench.pinwright("pinwright, 5 GB layer", large)
+    for count in (100_000, 1_000_000):
+        bench.pinwright(
+            f"pinwright, {count:,} files", apart(scan_image.many_files, work / f"files{count}", count)
+        )
+    for count in (100, 1000):
+        bench.pinwright(
+            f"pinwright, {count:,} clashes",
+            apart(scan_image.clashing, work / f"clash{count}", count),
+            f"clash{count}.json",
+        )
+
+
+def measure_verify(bench: Bench, image: Path, rounds: int) -> list[tuple[str, str, bool]]:
+    bench.run("warm-up", sys.executable, HERE / "scan_floor.py", image)
+    for _ in range(rounds):
+        bench.empty_caches()
+        bench.run("standalone: floor", sys.executable, HERE / "scan_floor.py", image)
+        bench.judging("standalone: verify, cold", "verify", VARIANT, image)
+        bench.judging("standalone: verify, second", "verify", VARIANT, image)
+        bench.pinwright("warm-up", image)
+        bench.pinwright("standalone: sbom, second", image)
+    del bench.runs["warm-up"]
+    peak = bench.peak("standalone: verify, cold")
+    return [
+        within(bench, "standalone: verify, cold", 1.5, "standalone: floor"),
+        (
+            f"standalone: verify, cold, at most {MAX_VERIFY_MEGABYTES} MB",
+            f"{peak:.0f} MB",
+            peak <= MAX_VERIFY_MEGABYTES,
+        ),
+        within(bench, "standalone: verify, second", 3, "standalone: sbom, second"),
+    ]
+
+
+def within(bench: Bench, name: str, times: float, other: str) -> tuple[str, str, bool]:
+    ratio = bench.wall(name) / bench.wall(other)
+    return f"{name} at most {times} × {other}", f"{ratio:.2f} ×", ratio <= times
 
 
 def goals(bench: Bench, peers: list[str]) -> list[tuple[str, str, bool]]:
@@ -120,11 +168,19 @@ def goals(bench: Bench, peers: list[str]) -> list[tuple[str, str, bool]]:
     floor = "shared floor.py" if SHARED_FLOOR.exists() else "floor"
     growth = bench.peak("pinwright, 5 GB layer") / bench.peak("pinwright, 0.5 GB layer")
     read = bench.runs["pinwright, after a bump"][0].log.partition("\n")[0]
+    million = bench.peak("pinwright, 1,000,000 files")
+    few, many = ((bench.work / f"clash{count}.json").stat().st_size for count in (100, 1000))
     rows = [
         (f"cold scan at most 1.3 × {floor}", f"{(ratio := cold / bench.wall(floor)):.2f} ×", ratio <= 1.3),
         (f"peak memory at most {MAX_MEGABYTES} MB", f"{peak:.0f} MB", peak <= MAX_MEGABYTES),
         ("the same for a layer ten times the size", f"{growth:.2f} ×", growth <= SAME_MEMORY),
         ("a bump reads the changed layer only", read, read.startswith("Reading 1 of")),
+        within(bench, "verify, second", 3, "pinwright, second scan"),
+        within(bench, "audit, second", 3, "pinwright, second scan"),
+        (f"a million files in {MAX_MEGABYTES} MB", f"{million:.0f} MB", million <= MAX_MEGABYTES),
+        within(bench, "pinwright, 1,000,000 files", 10, "pinwright, 100,000 files"),
+        within(bench, "pinwright, 1,000 clashes", 10, "pinwright, 100 clashes"),
+        ("ten times the clashes, at most 11 × the SBOM", f"{many / few:.1f} ×", many <= 11 * few),
     ]
     if "trivy" in peers:
         lead = bench.wall("trivy, cold") / cold
@@ -151,6 +207,7 @@ def main() -> int:
     parser.add_argument("image", nargs="?", type=Path)
     parser.add_argument("--skip", action="append", choices=["syft", "trivy"], default=[])
     parser.add_argument("--runs", type=int, default=3, help="of all but the peers' cold scans; default 3")
+    parser.add_argument("--standalone", type=Path, metavar="LAYOUT")
     options = parser.parse_args()
     peers = [peer for peer in ("trivy", "syft") if peer not in options.skip and shutil.which(peer)]
     image = (options.image or apart(scan_image.benchmark_image)).resolve()
@@ -158,6 +215,8 @@ def main() -> int:
         bench = Bench(Path(work))
         measure(bench, image, peers, max(options.runs, 1))
         verdicts = goals(bench, peers)
+        if options.standalone:
+            verdicts += measure_verify(bench, options.standalone.resolve(), max(options.runs, 1))
     figures = [
         [
             name,
@@ -172,6 +231,8 @@ def main() -> int:
     print(table(["Goal", "Measured", ""], [[*row, "met" if met else "MISSED"] for *row, met in verdicts]))
     for peer in {"trivy", "syft"} - set(peers):
         print(f"Not compared with {peer}: {'skipped' if peer in options.skip else 'not installed'}.")
+    if not options.standalone:
+        print("A cold verify was not timed: no --standalone image was given.")
     return 0 if all(met for *_, met in verdicts) else 1
 
 

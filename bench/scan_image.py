@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from isal import igzip
@@ -141,6 +141,32 @@ def synthetic(layout: Path, scale: int) -> Path:
             archive.addfile(member, io.BytesIO(content))
 
     return _finish(layout, [_add_layer(layout, fill)], [])
+
+
+def _of_small_files(layout: Path, files: Iterable[tuple[str, str]]) -> Path:
+    def fill(archive: tarfile.TarFile) -> None:
+        for name, text in files:
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+            archive.members.clear()
+
+    return _finish(layout, [_add_layer(layout, fill)], [])
+
+
+def many_files(layout: Path, count: int) -> Path:
+    """One layer of files with distinct names and contents, a hundred to a folder."""
+    names = (f"{SITE}/package{number // 100}/module_{number}.py" for number in range(count))
+    return _of_small_files(layout, ((name, name) for name in names))
+
+
+def clashing(layout: Path, count: int) -> Path:
+    """Packages that each record another hash for one file."""
+    files = {}
+    for number in range(count):
+        files[f"{SITE}/p{number}-1.dist-info/METADATA"] = f"Name: p{number}\nVersion: 1\n"
+        files[f"{SITE}/p{number}-1.dist-info/RECORD"] = f"shared.py,sha256={number},1\n"
+    return _of_small_files(layout, files.items())
 
 
 if __name__ == "__main__":
