@@ -120,6 +120,9 @@ def test_the_python_api(shipped, tmp_path):
     assert {finding.severity for finding in api.check(shipped)} == {api.Severity.NOTE}
     image = str(write_layout(tmp_path / "image", [dist_info("sglang", "0.1")]))
     assert "pkg:pypi/sglang@0.1" in api.sbom(image)
-    assert [finding.rule for finding in api.verify(shipped, variant, image)] == ["pin-mismatch"]
+    assert [finding.rule for finding in api.verify(shipped, variant, image)] == [
+        "pin-mismatch",
+        "python-absent",
+    ]
     with pytest.raises(api.PinwrightError):
         api.render(shipped, "nothing")

@@ -11,7 +11,7 @@ VARIANT = "vllm-runtime-cuda13.0-amd64"
 @pytest.mark.parametrize(
     ("pin", "installed", "status"),
     [
-        ("v0.32.0", "0.32.0+xpu", 0),
+        ("v0.32.0", "0.32.0+cu130", 0),
         ("0.32", "0.32.0", 0),
         ("0.32.0+cu130", "0.32.0+cpu", 1),
         ("0.32.0", "0.32.0.post1", 1),

@@ -7,6 +7,7 @@ from pinwright.compare.files import ChangedFiles, compare_files
 from pinwright.compare.packages import Comparison, compare
 from pinwright.compare.runtime import ChangedSetting, Pull, compare_settings, layers_to_pull
 from pinwright.context.dynamo import COMPONENTS
+from pinwright.inventory.elf.gpu_code import GpuCode, gpu_architectures
 from pinwright.inventory.model import Inventory
 from pinwright.project import Project
 from pinwright.reports.text import plural
@@ -56,4 +57,17 @@ def compare_images(
 
 
 def _lost_architectures(old: Inventory, new: Inventory) -> list[LostArchitectures]:
-    return []
+    """Of packages that both have. Other code for the same GPU is no loss: sm_120f for sm_120."""
+    before, after = gpu_architectures(old), gpu_architectures(new)
+    if before is None or after is None:
+        return []
+    present, lost = {package.key for package in new.packages} | after.keys(), []
+    for name in sorted(before.keys() & present):
+        kept = list(map(GpuCode.parse, after.get(name, ())))
+        if gone := tuple(each for each in before[name] if not _is_made_up_for(GpuCode.parse(each), kept)):
+            lost.append(LostArchitectures(name, gone))
+    return lost
+
+
+def _is_made_up_for(code: GpuCode, kept: Sequence[GpuCode]) -> bool:
+    return any(each.is_ptx == code.is_ptx and each.capability == code.capability for each in kept)

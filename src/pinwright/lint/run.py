@@ -18,6 +18,9 @@ from pinwright.lint.serving import serving_layer_findings
 from pinwright.lock.freshness import lock_findings
 from pinwright.project import Project
 from pinwright.render.dockerfile import parse_dockerfile
+from pinwright.verify.checks.gpu_kernels import wanted_gpus
+from pinwright.verify.checks.integrity import edited_files
+from pinwright.verify.loading.verdicts import load_waivers
 
 
 def check_project(project: Project) -> list[Finding]:
@@ -43,6 +46,8 @@ def check_project(project: Project) -> list[Finding]:
 
 
 def _inputs(project: Project, variant: Variant) -> Iterator[Finding]:
+    for read_keys in (wanted_gpus, load_waivers, edited_files):  # else a mistake shows only after a build
+        read_keys(variant)
     yield from serving_layer_findings(project, variant)
     for check in smoke_checks(variant):
         for path in check.project_files:

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pinwright.common.findings import Finding, Severity, some_of
 from pinwright.common.rules import Rule
 from pinwright.common.yamlsource import text_of, texts_of
+from pinwright.context import Variant
 from pinwright.verify.blame import by_blame
 from pinwright.verify.integrity import Damage, Harm
 from pinwright.verify.subject import Subject
@@ -47,7 +48,7 @@ def check(subject: Subject) -> Iterator[Finding]:
             "image itself."
         )
         return
-    waivers = list(_waivers(subject))
+    waivers = edited_files(subject.variant)
     for damage in subject.integrity.damages:
         paths = damage.paths
         for globs, reason in waivers:
@@ -61,13 +62,12 @@ def check(subject: Subject) -> Iterator[Finding]:
             yield _finding(replace(damage, paths=paths))
 
 
-def _waivers(subject: Subject) -> Iterator[tuple[Sequence[str], str]]:
-    variant = subject.variant
-    for entry in variant.records("edited_files", ("paths", "reason")):
-        yield (
-            texts_of(entry["paths"], "paths", variant.path),
-            text_of(entry["reason"], "reason", variant.path),
-        )
+def edited_files(variant: Variant) -> list[tuple[Sequence[str], str]]:
+    """Each waiver's globs and reason."""
+    return [
+        (texts_of(entry["paths"], "paths", variant.path), text_of(entry["reason"], "reason", variant.path))
+        for entry in variant.records("edited_files", ("paths", "reason"))
+    ]
 
 
 def _described(damage: Damage) -> tuple[Rule, str]:
