@@ -10,8 +10,17 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from support.assembling import SITE, VARIANT, build_wheel, document_of, layers_of, python_layer, rules_of
-from support.images import Symlink, dist_info, read_document, write_layout
+from support.assembling import (
+    MINOR,
+    SITE,
+    VARIANT,
+    build_wheel,
+    document_of,
+    layers_of,
+    python_layer,
+    rules_of,
+)
+from support.images import Executable, Symlink, dist_info, read_document, write_layout
 from support.projects import edit
 
 from pinwright.assemble.grouping import BUCKETS, LARGE, group_wheels
@@ -186,22 +195,21 @@ def test_the_bases_folders_and_links_survive(release, locked, assemble, image):
         assert "opt/venv/man" not in members
 
 
+def system_python(prefix):
+    return {f"{prefix}/bin/python3": Symlink(f"python{MINOR}"), f"{prefix}/bin/python{MINOR}": Executable()}
+
+
+LOCAL = f"usr/local/lib/python{MINOR}"
+
+
 @pytest.mark.parametrize(
     ("layer", "site"),
     [
-        (
-            {
-                "usr/bin/python3": Symlink("python3.99"),
-                "usr/bin/python3.99": "",
-                "usr/lib/python3/dist-packages/a.py": "",
-            },
-            "usr/local/lib/python3.99/dist-packages",
-        ),
-        (
-            {"usr/local/bin/python3": Symlink("python3.99"), "usr/local/bin/python3.99": ""},
-            "usr/local/lib/python3.99/site-packages",
-        ),
-        ({"usr/local/lib/python3.99/site-packages/a.py": ""}, "usr/local/lib/python3.99/site-packages"),
+        (system_python("usr") | {"usr/lib/python3/dist-packages/a.py": ""}, f"{LOCAL}/dist-packages"),
+        (system_python("usr") | {"etc/redhat-release": ""}, f"{LOCAL}/site-packages"),
+        (system_python("usr"), f"usr/lib/python{MINOR}/site-packages"),
+        (system_python("usr/local"), f"{LOCAL}/site-packages"),
+        ({f"{LOCAL}/site-packages/a.py": ""}, f"{LOCAL}/site-packages"),  # an environment without its Python
     ],
 )
 def test_a_system_python_gets_the_packages_where_pip_puts_them(project, assemble, fresh, layer, site):

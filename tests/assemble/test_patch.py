@@ -88,8 +88,15 @@ def test_a_conflict_is_refused_with_the_names(vendor, patch, requirement, names)
 def test_a_dependency_that_the_image_does_without_stays_out(image, release, patch):
     release("torch", "9.0")
     release("nixl", "2.0", "torch")
-    document = document_of(patch(image(installed("nixl", "1.0", "torch")), "nixl==2.0"))
+    vendors = [{}, {}, {"created_by": "LABEL io.pinwright.base=true", "empty_layer": True}]
+    document = document_of(patch(image(installed("nixl", "1.0", "torch"), history=vendors), "nixl==2.0"))
     assert (changes(document), rules_of(document)) == ([("nixl", "1.0", "2.0")], [])
+
+
+def test_a_torch_for_another_device_is_an_error_that_the_patch_brings(image, release, patch):
+    release("torch", "2.1+cpu")
+    result = patch(image(installed("torch", "2.0+cu130")), "torch==2.1")
+    assert rules_of(document_of(result, 1), "error") == [("device-mismatch", "torch")]
 
 
 def test_a_package_is_removed_unless_another_needs_it(vendor, patch, unpacked):

@@ -112,13 +112,16 @@ def test_bytecode_can_be_left_out(release, locked, assemble, keys, options):
     assert not [name for name in layers_of(result.to)[-1].getnames() if "__pycache__" in name]
 
 
-def test_a_python_that_this_machine_lacks_gets_no_bytecode(release, locked, assemble, fresh):
+def test_a_python_that_this_machine_lacks_gets_no_bytecode(release, patch, fresh):
     release("app", "1.0")
-    root, base = locked(), write_layout(fresh(), [python_layer("3.99")])
-    result = assemble(root, base)
-    assert ("bytecode-skipped", None) in rules_of(document_of(result), "warning")
-    assert "opt/venv/lib/python3.99/site-packages/app/__init__.py" in layers_of(result.to)[-1].getnames()
-    refused = assemble(root, base, "--python", sys.executable)
+    base = write_layout(fresh(), [python_layer("3.99")])
+    result = patch(base, "app")
+    assert rules_of(document_of(result)) == [("bytecode-skipped", None)]
+    names = layers_of(result.to)[-1].getnames()
+    assert [name for name in names if name.endswith((".py", ".pyc"))] == [
+        "opt/venv/lib/python3.99/site-packages/app/__init__.py"
+    ]
+    refused = patch(base, "app", "--python", sys.executable)
     assert refused.exit_code == 2
     assert "the image has Python 3.99" in refused.stderr
 

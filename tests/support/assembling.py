@@ -28,7 +28,7 @@ def python_layer(minor=MINOR, libc="2.36-9"):
     """Debian with an empty environment in /opt/venv."""
     return {
         **debian({"libc6": libc}),
-        f"usr/bin/python{minor}": Executable(b"#!python"),
+        f"usr/bin/python{minor}": Executable(b"a program"),
         "opt/venv/pyvenv.cfg": f"home = /usr/bin\ninclude-system-site-packages = false\nversion = {minor}\n",
         "opt/venv/bin/python3": Symlink(f"/usr/bin/python{minor}"),
         f"opt/venv/lib/python{minor}/site-packages/_virtualenv.py": "",

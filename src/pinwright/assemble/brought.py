@@ -15,6 +15,8 @@ from pinwright.context import CONTEXT_FILE, Variant
 from pinwright.context.loader import parse_context
 from pinwright.inventory.model import Inventory
 from pinwright.project import Project
+from pinwright.verify.checks.consistency import REQUIREMENT_CONFLICT, REQUIREMENT_MISSING
+from pinwright.verify.loading.builds import torch_device
 from pinwright.verify.run import verify
 
 _DEVICE_IN_ID = re.compile(rf"-((?:{'|'.join(DEVICES)})[\d.]*)-")
@@ -24,7 +26,7 @@ _DEVICE_IN_ID = re.compile(rf"-((?:{'|'.join(DEVICES)})[\d.]*)-")
 def blank_variant(inventory: Inventory, arch: str) -> Iterator[tuple[Project, Variant]]:
     """A project that pins nothing, so that every check which needs only the image runs."""
     labelled = _DEVICE_IN_ID.search(inventory.image.variant or "")
-    device = labelled[1] if labelled else "cpu"
+    device = labelled[1] if labelled else torch_device(inventory, arch) or "cpu"
     text = f"schema: 1\nmatrix: {{image: {{{device}: {{targets: [patched], arch: [{arch}]}}}}}}\n"
     with tempfile.TemporaryDirectory(prefix="pinwright-patch-") as name:
         project = Project(Path(name), parse_context(text, Path(name) / CONTEXT_FILE))
@@ -41,8 +43,10 @@ def serious_findings(project: Project, variant: Variant, inventory: Inventory) -
 def brought(before: Sequence[Finding], after: Sequence[Finding]) -> list[Finding]:
     """A message may name a version that moved, so a finding that went excuses one of its kind."""
 
-    def kind(finding: Finding) -> tuple[str, str | None, Severity]:
-        return finding.rule, finding.package, finding.severity
+    def kind(finding: Finding) -> tuple[str, str | None, Severity | None]:
+        # A vendor's unmet requirement is a warning, and becomes an error once we supply the package.
+        goes_by_blame = REQUIREMENT_MISSING.gave(finding) or REQUIREMENT_CONFLICT.gave(finding)
+        return finding.rule, finding.package, None if goes_by_blame else finding.severity
 
     gone = Counter(kind(finding) for finding in before if finding not in after)
     fresh = [finding for finding in after if finding not in before]

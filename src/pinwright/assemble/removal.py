@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Iterator
 from pinwright.assemble.target import SITE, Scheme, files_of
 from pinwright.common.errors import PinwrightError
 from pinwright.inventory.environment import located
-from pinwright.inventory.extractors.python import RECORD
 from pinwright.inventory.filesystem import FileSystem
 from pinwright.inventory.model import Inventory, Package, Presence
+from pinwright.inventory.records import RECORD, record_rows
 
 
 def importable_copies(inventory: Inventory) -> list[Package]:
@@ -70,10 +70,10 @@ def _owned(files: FileSystem, copy: Package) -> list[str]:
 
 
 def _recorded(files: FileSystem, copy: Package) -> list[str] | None:
-    if (text := files.text(f"{copy.path}/RECORD", RECORD)) is None:
+    if not files.was_read(f"{copy.path}/RECORD", RECORD):
         return None
     try:
-        rows = [row[0] for row in csv.reader(text.splitlines()) if row]
+        rows = [row[0] for row in record_rows(files, copy.path or "")]
     except csv.Error:
         return None
     site = f"{copy.environment}/"
