@@ -206,6 +206,8 @@ vllm:
     omit: [*opencv] # Omni's own server imports av, so the codecs stay
     engine_apt_packages: null
     apt_packages: &for_vllm [gcc, libc6-dev, libgomp1, libnuma1, python3-dev] # Triton compiles kernels at run time
+    amd64:
+      gpu_architectures: [sm_80, sm_89, sm_90, sm_100, sm_120]
   wheel_builder:
     omit: *no_torch
     runtime_image: null
@@ -301,6 +303,8 @@ dynamo:
   source_builds: [ucx, nixl]
   requirements: [numpy, torch] # NIXL's Python API needs them
   venv: /opt/dynamo/venv
+  runtime:
+    apt_packages: [gcc, libc6-dev, python3-dev] # torch brings Triton, which compiles kernels at run time
   cpu:
     frontend: # the small image: Debian and PyPI are all that it needs
       base_image: debian

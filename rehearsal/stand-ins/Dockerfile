@@ -30,8 +30,11 @@ ARG CUDA
 RUN --mount=type=secret,id=ca_bundle --mount=from=programs,source=micromamba,target=/usr/bin/micromamba \
     MAMBA_SSL_VERIFY=/run/secrets/ca_bundle micromamba create --quiet --yes --root-prefix /tmp/mamba \
         --prefix /opt/cuda --channel conda-forge "cuda-version=${CUDA}" \
-        cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev cuda-nvml-dev libcufile-dev && \
-    rm -rf /tmp/mamba /opt/cuda/conda-meta && \
+        cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev libcufile-dev && \
+    MAMBA_SSL_VERIFY=/run/secrets/ca_bundle micromamba create --quiet --yes --root-prefix /tmp/mamba \
+        --prefix /tmp/nvml --channel conda-forge --no-deps "cuda-nvml-dev=${CUDA%.*}.*" && \
+    cp -r /tmp/nvml/targets /opt/cuda/ && \
+    rm -rf /tmp/nvml /tmp/mamba /opt/cuda/conda-meta && \
     mkdir -p /usr/local/cuda/bin /opt/hpcx/ucx/lib && \
     printf '#!/bin/sh\nexec /opt/cuda/bin/nvcc "$@"\n' >/usr/local/cuda/bin/nvcc && chmod +x /usr/local/cuda/bin/nvcc && \
     ln -s /opt/cuda/targets/x86_64-linux/include /usr/local/cuda/include && \
