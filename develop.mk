@@ -13,6 +13,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
 .PHONY: test lint bench generated
 
 test: setup
+	@.venv/bin/python -m compileall -q src
 	.venv/bin/pytest --numprocesses auto $(FLAGS)
 
 lint: setup

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from support import native
 from support.images import PATH, SITE, dist_info, read_document, write_layout
 
 BASE = dist_info("a", "1", files={"a/x.py": "1", "a/big": bytes(2 << 20)})
@@ -40,3 +41,15 @@ def test_settings_are_compared_and_secrets_are_not_shown(compare):
         "env V1": ("0", "1"),
         "env HF_TOKEN": ("***", "***"),
     }
+
+
+def test_lost_gpu_architectures(pinwright, tmp_path):
+    def image(name, *architectures):
+        kernels = {"k/kernels.so": native.compiled(native.kernels(*architectures), "-shared")}
+        return write_layout(tmp_path / name, [dist_info("k", name, files=kernels)])
+
+    result = pinwright(
+        "compare", image("1", "sm_80", "sm_90", "sm_120"), image("2", "sm_90a"), "--format", "json"
+    )
+    lost = json.loads(result.stdout)["lost_gpu_architectures"]
+    assert lost == [{"package": "pypi:k", "architectures": ["sm_80", "sm_120"]}]
