@@ -2,7 +2,7 @@
 
 import pytest
 from support.findings import findings_of, only
-from support.images import dist_info
+from support.images import dist_info, libucp, ucx
 from support.native import (
     LIBRARIES,
     PYTHON,
@@ -128,7 +128,7 @@ def test_the_python_abi(verify_native):
 def test_the_numpy_abi(verify_native):
     old = wheel("times", {"times.abi3.so": module("times", 'char *m = "numpy.core._multiarray_umath";')})
     assert not loud(verify_native(system(), old, wheel("numpy", {}, "1.26.4")))
-    assert "numpy 2.0.2 refuses" in only(
+    assert "has numpy 2.0.2" in only(
         verify_native(system(), old, wheel("numpy", {}, "2.0.2")), "warning", "numpy-abi"
     )
 
@@ -160,6 +160,17 @@ def test_a_plugin_may_count_on_its_program(verify_native):
     assert not loud(verify_native(system(), files))
     files["usr/lib/tool/plugin.so"] = library("plugin.so", links=(library("libgone.so.1"),))
     assert loud(verify_native(system(), files)) == [("warning", "library-missing")]
+
+
+def test_a_pinned_library_is_an_error_though_only_a_program_links_it(verify_native):
+    ucp = library("libucp.so.0", links=(library("libgone.so.1"),))
+    tool = program("", rpath("/usr/local/ucx/lib"), links=(ucp,))
+    files = ucx("1.23.0", ref="v1.23.0") | {
+        "usr/local/ucx/lib/libucp.so.0.0.0": ucp + libucp("1.23.0"),
+        "usr/bin/ucx_info": tool,
+    }
+    assert ("error", "library-missing") in loud(verify_native(system(), files, keys="nixl_ucx_ref: v1.23.0"))
+    assert ("error", "library-missing") not in loud(verify_native(system(), files))
 
 
 def test_an_interpreter_that_cannot_start(verify_native):

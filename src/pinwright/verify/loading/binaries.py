@@ -1,5 +1,6 @@
 """The ELF files of an image, each parsed once."""
 
+import posixpath
 from collections.abc import Mapping
 from functools import cached_property
 from zlib import crc32
@@ -22,6 +23,10 @@ class Binaries:
             path: binary_in(facts) for path in paths if (facts := self._facts(path))
         }
         self._exports: dict[str, SymbolSets] = {}
+
+    def names(self, path: str) -> set[str]:
+        """Those that another file may need it by."""
+        return {posixpath.basename(path), self.all[path].soname or ""} - {""}
 
     def imports(self, path: str) -> SymbolSets:
         return self._imports[path]

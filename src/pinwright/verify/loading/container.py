@@ -10,7 +10,7 @@ from pinwright.common.findings import some_of
 from pinwright.inventory.filesystem import FileSystem
 from pinwright.inventory.settings import Settings
 from pinwright.verify.loading.binaries import Binaries
-from pinwright.verify.loading.faults import Cause, Fault
+from pinwright.verify.loading.faults import Cause, Fault, Role
 from pinwright.verify.loading.harmless import Harmless
 from pinwright.verify.loading.interpreter import Interpreter, site_of
 from pinwright.verify.loading.process import Linked, Linker, Process
@@ -29,9 +29,16 @@ class Container:
     """Paths are real ones, of files in `binaries`."""
 
     def __init__(
-        self, files: FileSystem, settings: Settings, arch: str, python: Interpreter, harmless: Harmless
+        self,
+        files: FileSystem,
+        settings: Settings,
+        arch: str,
+        python: Interpreter,
+        numpy_version: str | None,
+        harmless: Harmless,
     ) -> None:
         self.files, self.settings, self.arch, self.python = files, settings, arch, python
+        self._numpy_version = numpy_version
         self.binaries = Binaries(files)
         self._harmless = harmless
         self._linker = cache(self._new_linker)
@@ -58,7 +65,25 @@ class Container:
         loader = self.binaries.all[path].interpreter
         return Process.start(self._linker(loader), path) if loader else None
 
-    def run(self, path: str) -> Trial:
+    def attempt(self, path: str, role: Role, package: str | None) -> Trial:
+        """`package` is the wheel that owns the file."""
+        if role in (Role.ENTRY, Role.PROGRAM):
+            return self._run(path)
+        if not self.python.sees(path):
+            return self._open(path, package)
+        if role is Role.MODULE and (tag := self.python.foreign_tag(path)):
+            own = f"cpython-{self.python.abi}-{self.python.machine}"
+            text = f"is built for {tag}, so the image's Python ({own}) does not see it"
+            return Trial([path], [Fault(Cause.PYTHON, path, tag, text)])
+        trial, numpy = self._open(path, package), self._numpy_version or "1."
+        if self.binaries.all[path].numpy_abi == 1 and not numpy.startswith("1.") and package != "numpy":
+            fault = Fault(
+                Cause.NUMPY, path, "numpy", f"is built for numpy 1, but the image has numpy {numpy}"
+            )
+            return Trial(trial.paths, [*trial.faults, fault])
+        return trial
+
+    def _run(self, path: str) -> Trial:
         if fault := self._unusable(path) or self._loader_fault(path):
             return Trial([path], [fault])
         if not (loader := self.binaries.all[path].interpreter):
@@ -69,8 +94,8 @@ class Container:
         ]
         return Trial(process.global_scope, faults)
 
-    def open(self, path: str, package: str | None) -> Trial:
-        """Alone, and failing that after what Python is known to load first. `package` owns the file."""
+    def _open(self, path: str, package: str | None) -> Trial:
+        """Alone, and failing that after what Python is known to load first."""
         if fault := self._unusable(path):
             return Trial([path], [fault])
         process = (self.python_process if self.python.sees(path) else None) or self.host
