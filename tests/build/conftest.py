@@ -4,6 +4,8 @@ import pytest
 from support.engine import shell_layout
 from support.projects import write_project
 
+from pinwright.build.docker import Docker
+
 CONTEXT = """
     schema: 1
     matrix: {own: {cuda13.0: {targets: [runtime], arch: [amd64]}}}
@@ -45,3 +47,16 @@ def project(registry, tmp_path):
         return write_project(tmp_path / "my project", context, template, files)
 
     return write
+
+
+@pytest.fixture(autouse=True)
+def _no_images_left(request, monkeypatch):
+    """An image whose tag a later build took would stay in a shared Docker engine."""
+    if "engine" in request.fixturenames:
+        names, real_build = request.getfixturevalue("engine").names, Docker.build
+
+        def build(self, asked):
+            names.append(image_id := real_build(self, asked))
+            return image_id
+
+        monkeypatch.setattr(Docker, "build", build)

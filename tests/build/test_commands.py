@@ -30,12 +30,12 @@ def test_the_real_buildx_takes_the_command(dry_run, program, tmp_path, monkeypat
     assert "none.sock" in done.stderr
 
 
-@pytest.mark.parametrize(("status", "engine"), [(0, "docker"), (1, "buildah")])
-def test_docker_is_chosen_where_it_answers(dry_run, tmp_path, monkeypatch, status, engine):
+@pytest.mark.parametrize(("status", "chosen"), [(0, "docker"), (1, "buildah")])
+def test_docker_is_chosen_where_it_answers(dry_run, tmp_path, monkeypatch, status, chosen):
     (fake := tmp_path / "docker").write_text(f'#!/bin/sh\n[ "$1" != info ] || exit {status}\n')
     fake.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    assert engine in json.loads(dry_run(SMALL, "--format", "json").stdout)["commands"][0]
+    assert chosen in json.loads(dry_run(SMALL, "--format", "json").stdout)["commands"][0]
 
 
 @pytest.mark.parametrize(

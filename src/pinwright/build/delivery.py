@@ -5,6 +5,7 @@ from dataclasses import replace
 from pinwright.build.candidate import Candidate
 from pinwright.build.record import Build
 from pinwright.build.request import BuildOptions
+from pinwright.image import ImageName
 from pinwright.image.bundle import bundle_of
 from pinwright.image.writing import write_image
 from pinwright.project import Project
@@ -29,7 +30,7 @@ class Delivery:
     def write(self) -> None:
         build = self._build
         if self._layout:
-            write_image(self._image, f"oci:{self._layout}:{build.tags[0].rpartition(':')[2]}")
+            write_image(self._image, f"oci:{self._layout}:{ImageName.split(build.tags[0]).tag}")
             build.output = str(self._layout)
         if self._release.destinations:
             self._release.write()

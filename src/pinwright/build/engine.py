@@ -6,20 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from pinwright.build.sandbox import Sandbox
-
-
-@dataclass(frozen=True)
-class LayerCache:
-    """Where the layers of every stage are kept between machines."""
-
-    place: str  # `gha`, or a repository without a tag
-    label: str
-
-    @property
-    def for_buildx(self) -> str:
-        if self.place == "gha":
-            return f"type=gha,scope={self.label}"
-        return f"type=registry,ref={self.place}:{self.label}"
+from pinwright.common.layer_cache import LayerCache
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pinwright.build.engine import BuildRequest, LayerCache
+from pinwright.build.engine import BuildRequest
 from pinwright.common.errors import PinwrightError, did_you_mean
 from pinwright.common.files import write_atomic
 from pinwright.common.http import is_loopback
+from pinwright.common.layer_cache import LayerCache
 from pinwright.common.python_index import extra_index_urls, index_url
 from pinwright.context import Variant
 from pinwright.image import ImageName
@@ -50,13 +51,15 @@ def request_for(project: Project, variant: Variant, options: BuildOptions, packa
     text = project.dockerfile(variant, packages)
     label = variant.id if packages else f"{variant.id}-base"
     write_atomic(path := project.root / RENDERED / file_name(label), text)
+    if options.build_args:
+        _refuse_misspelt(options.build_args, project.dockerfile(variant), project)
     secrets, values = _secrets(options)
     return BuildRequest(
         path,
         project.root,
         variant.platform,
         tags_of(variant, options)[0] if packages else f"localhost/pinwright-base:{variant.id}",
-        _arguments(text, options.build_args, project),
+        _arguments(text, options.build_args),
         secrets,
         options.network,
         options.no_cache,
@@ -76,11 +79,15 @@ def overrides_of(project: Project, options: BuildOptions) -> dict[str, str]:
     return overrides
 
 
-def _arguments(text: str, given: Mapping[str, str], project: Project) -> dict[str, str]:
+def _refuse_misspelt(given: Mapping[str, str], text: str, project: Project) -> None:
     declared = parse_dockerfile(text).argument_names
     for name in given.keys() - declared:
         if name.lower() not in project.context.keys and (hint := did_you_mean(name, declared)):
             raise PinwrightError(f"--build-arg {name}: the Dockerfile has no such ARG.{hint}")
+
+
+def _arguments(text: str, given: Mapping[str, str]) -> dict[str, str]:
+    declared = parse_dockerfile(text).argument_names
     # Under sudo, the caller is the one who ran sudo.
     caller = {
         "USER_UID": os.environ.get("SUDO_UID", os.getuid()),

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pinwright.common.errors import PinwrightError
+from pinwright.common.layer_cache import LayerCache
 from pinwright.common.progress import say
 from pinwright.context import Variant
+from pinwright.image import ImageName
 from pinwright.project import Project
 from pinwright.render.dockerfile import parse_dockerfile
 
@@ -69,11 +71,9 @@ def _target(
     cache: str | None,
     ca_bundle: Path | None,
 ) -> dict[str, object]:
-    tag = _literal(f"{variants[0].tag.rpartition(':')[0]}:{label}")
-    if cache == "gha":
-        source = f"type=gha,scope={label}"
-    elif cache:
-        source = f"type=registry,ref={_literal(cache)}:{label}"
+    tag = _literal(f"{ImageName.split(variants[0].tag).repository}:{label}")
+    if cache:
+        source = _literal(LayerCache(cache, label).for_buildx)
     else:  # an image that is never pushed has no cache to fetch
         source = f"type=registry,ref={tag}" if variants[0].text("image_repository") else ""
     instructions = [each for stage in parse_dockerfile(dockerfile).stages for each in stage.instructions]
