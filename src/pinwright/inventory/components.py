@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from packageurl import PackageURL
+
 from pinwright.inventory import licenses
 from pinwright.inventory.model import Package
-from pinwright.inventory.purls import parse_purl
+from pinwright.inventory.purls import parse_purl, purl
 
 
 def text_at(node: Any, *keys: str) -> str | None:
@@ -67,11 +69,17 @@ def party_name(text: str | None) -> str | None:
     return None if name in ("", "UNKNOWN") else name
 
 
+def _normal_form(parsed: PackageURL) -> str | None:
+    if parsed.qualifiers or parsed.subpath:
+        return parsed.to_string()
+    return purl(parsed.type, parsed.name, parsed.version, parsed.namespace)
+
+
 def package_of(component: dict[str, Any]) -> Package:
-    name, purl = text_at(component, "name"), text_at(component, "purl")
+    name = text_at(component, "name")
     if name is None:
         raise TypeError("a component has no name")
-    parsed = parse_purl(purl)
+    parsed = parse_purl(text_at(component, "purl"))
     group = text_at(component, "group")
     if parsed and parsed.type == "npm" and group and not name.startswith(group):
         name = f"{group}/{name}"
@@ -82,7 +90,7 @@ def package_of(component: dict[str, Any]) -> Package:
         ecosystem=parsed.type if parsed else "generic",
         name=name,
         version=None if version in ("UNKNOWN", "(devel)") else version,
-        purl=parsed.to_string() if parsed else None,
+        purl=_normal_form(parsed) if parsed else None,
         license=stated[0] if len(stated) == 1 else licenses.all_of(stated),
         supplier=party_name(supplier or text_at(component, "author")),
         sha256=_stated_sha256(component),

@@ -9,6 +9,7 @@ from pinwright.common.ecosystems import ecosystem_named
 from pinwright.image.reference import ImageName
 from pinwright.inventory.model import ImageInfo, Package, Presence
 
+_NEEDS_NO_QUOTING = re.compile(r"[\w-]+@[\w.-]+", re.ASCII)
 _SOURCE_RPM = re.compile(r"(?P<name>.+)-(?P<version>[^-]+-[^-]+)\.(?:no)?src\.rpm")
 
 
@@ -16,6 +17,12 @@ def purl(
     kind: str, name: str, version: str | None, namespace: str | None = None, **qualifiers: str | None
 ) -> str | None:
     """None for a name that no purl can hold."""
+    if (
+        kind == "cargo"
+        and not (namespace or qualifiers)
+        and _NEEDS_NO_QUOTING.fullmatch(f"{name}@{version or ''}")
+    ):
+        return f"pkg:cargo/{name}@{version}"  # an image holds thousands, and the library is slow
     given = {key: value for key, value in qualifiers.items() if value}
     try:
         return PackageURL(kind, namespace or None, name, version, given).to_string()

@@ -7,7 +7,8 @@ from typing import Any
 
 from packageurl import PackageURL
 
-from pinwright.inventory.components import all_components, package_of
+from pinwright.common.ecosystems import ecosystem_named, package_key
+from pinwright.inventory.components import all_components, package_of, text_at
 from pinwright.inventory.extractors import python
 from pinwright.inventory.model import Package, Presence
 from pinwright.inventory.purls import parse_purl, purl
@@ -33,13 +34,11 @@ def extract(survey: Survey, found: Found) -> None:
 
 def _contents(document: Any, wheel: Package, path: str, layer: str | None) -> Iterator[Package]:
     for component in all_components(document):
-        if (
-            component.get("scope") == "excluded" or component.get("type") == "file"
-        ):  # not in the wheel, no package
-            continue
+        if component.get("scope") == "excluded" or component.get("type") == "file":
+            continue  # not in the wheel, or no package
         package = package_of(component)
-        parsed = parse_purl(package.purl)
-        if parsed and replace(package, name=parsed.name).key == wheel.key:
+        parsed = parse_purl(text_at(component, "purl"))
+        if parsed and package_key(package.ecosystem, parsed.name) == wheel.key:
             continue
         presence = Presence.VENDORED if package.ecosystem == "pypi" else Presence.BUNDLED
         yield replace(
@@ -59,5 +58,5 @@ def _portable(given: PackageURL) -> str | None:
     A library copied from that machine's distribution is not a package of the image's. Scanners would match
     it against the wrong advisories, and trivy refuses an SBOM with two kinds of system package.
     """
-    kind = "generic" if given.type in ("apk", "deb", "rpm") else given.type
+    kind = "generic" if ecosystem_named(given.type).is_system else given.type
     return purl(kind, given.name, given.version, given.namespace)
