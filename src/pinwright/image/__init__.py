@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from pinwright.image.model import Image
 from pinwright.image.platforms import ANY_PLATFORM, Platform
-from pinwright.image.reference import ImageName, parse_registry_reference, split_transport
+from pinwright.image.reference import ImageName, split_transport
 
-__all__ = ["Image", "ImageName", "list_tags", "open_image", "parse_registry_reference"]
+__all__ = ["Image", "ImageName", "list_tags", "open_image"]
 
 
 @contextmanager

@@ -88,18 +88,12 @@ class ImageName:
         """One spelling for `debian` and `docker.io/library/debian`."""
         return f"{self.registry}/{self.path}"
 
-    name = canonical
-
     def completed(self) -> Self:
         return replace(self, repository=self.canonical)
 
     def __str__(self) -> str:
         tag, digest = f":{self.tag}" if self.tag else "", f"@{self.digest}" if self.digest else ""
         return self.repository + tag + digest
-
-
-def parse_registry_reference(text: str) -> ImageName:
-    return ImageName.parse(text).completed()
 
 
 def split_transport(reference: str) -> tuple[str, str]:
