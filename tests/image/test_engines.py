@@ -232,7 +232,7 @@ def test_the_containerd_store_hands_over_only_the_new_layer(docker, base, image_
     assert_is_the_sample(f"docker-daemon:{name}:1")
     asked, receiving = [], daemon_image.receiving
     monkeypatch.setattr(
-        daemon_image, "receiving", lambda top, blob: asked.append(blob) or receiving(top, blob)
+        daemon_image, "receiving", lambda top, blobs: asked.extend(blobs) or receiving(top, blobs)
     )
     monkeypatch.setattr(ExportedImage, "read_layers", None)
     assert [package.name for package in scan_image(f"docker-daemon:{name}:2").packages] == ["a", "b", "c"]
@@ -286,28 +286,25 @@ def test_a_docker_context_and_ssh_lead_to_the_daemon(docker, base, image_name, t
 
 @pytest.mark.engine
 @pytest.mark.parametrize("docker", ["default"], indirect=True)
-@pytest.mark.parametrize("is_from_a_registry", [True, False])
-def test_the_older_store_keeps_back_a_large_layer_that_a_registry_had(
-    docker, tmp_path, image_name, open_registry, monkeypatch, is_from_a_registry
+@pytest.mark.parametrize("known_to_a_registry", ["", "1", "2"])
+def test_the_older_store_keeps_back_the_layers_that_a_registry_had(
+    docker, tmp_path, image_name, open_registry, monkeypatch, known_to_a_registry
 ):
     if "containerd" in docker("info", "--format={{.DriverStatus}}").stdout:
         pytest.skip("the default daemon has the containerd store")
     name = f"{open_registry.host}/{image_name}"
-    large = {**dist_info("a", "1"), "large": Random(image_name).randbytes(11 << 20)}
-    layout = write_layout(tmp_path / "vendor", [large], labels={image_name: "1"}, compression=None)
-    with open_image(str(layout)) as vendor:
+    large = {**dist_info("a", "1"), "large": Random(image_name).randbytes(1 << 20)}
+    with open_image(str(write_layout(tmp_path / "vendor", [large], labels={image_name: "1"}))) as vendor:
         write_image(vendor, f"docker-daemon:{name}:1")
-        ours = Draft.on(vendor).with_layer(new_layer(tmp_path, dist_info("c", "3")))
+        ours = Draft.on(vendor).with_layer(new_layer(tmp_path, {**dist_info("c", "3"), image_name: ""}))
         write_image(ours, f"docker-archive:{tmp_path}/image.tar:{name}:2")
     docker("load", "--input", tmp_path / "image.tar")
-    if is_from_a_registry:
-        docker("push", f"{name}:1")
+    if known_to_a_registry:
+        docker("push", f"{name}:{known_to_a_registry}")
     scan_image(f"docker-daemon:{name}:1")
-    exports, export = [], ExportedImage.read_layers
+    names = ("inspect", "--format={{.RepoTags}}{{.RepoDigests}}", f"{name}:2")
+    before, exports, export = docker(*names).stdout, [], ExportedImage.read_layers
     monkeypatch.setattr(ExportedImage, "read_layers", lambda *given: exports.append(1) or export(*given))
     assert [package.name for package in scan_image(f"docker-daemon:{name}:2").packages] == ["a", "c"]
-    assert bool(exports) != is_from_a_registry
-    assert (
-        docker("inspect", "--format={{.RepoTags}}{{.RepoDigests}}", f"{name}:2").stdout.strip()
-        == f"[{name}:2][]"
-    )
+    assert bool(exports) != bool(known_to_a_registry)
+    assert docker(*names).stdout == before

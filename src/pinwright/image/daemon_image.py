@@ -1,6 +1,7 @@
 """An image in a Docker daemon, read with as little of it leaving the daemon as its store allows."""
 
-from collections.abc import Collection, Iterator
+import json
+from collections.abc import Collection, Generator, Iterator
 from contextlib import suppress
 from enum import Enum, auto
 from functools import cached_property
@@ -11,7 +12,7 @@ from pinwright.common.errors import PinwrightError
 from pinwright.image import manifests
 from pinwright.image.blob_cache import BlobCache
 from pinwright.image.docker_api import docker_client, has_containerd_store, shares_our_network
-from pinwright.image.documents import Config, Descriptor, collect
+from pinwright.image.documents import Config, Descriptor, collect, reading
 from pinwright.image.export import ExportedImage, read_unnamed_layer
 from pinwright.image.model import Advance, Consumer, Result, Store, StoredImage, counted, read_in_parallel
 from pinwright.image.platforms import Platform
@@ -23,7 +24,7 @@ _EXPORTS_PER_PUSH = 4  # the older store compresses what it pushes, which is abo
 
 class _Route(Enum):
     BLOBS = auto()  # the containerd store
-    UNKNOWN_LAYERS = auto()  # the older store
+    LAYERS = auto()  # the older store
     EXPORT = auto()
 
 
@@ -36,7 +37,7 @@ class DaemonImage(ExportedImage):
             # Taking our passing name off an image that has no other would delete it.
             if not (client.images.get(self.digest).tags and shares_our_network(client)):
                 return _Route.EXPORT
-            return _Route.BLOBS if has_containerd_store(client) else _Route.UNKNOWN_LAYERS
+            return _Route.BLOBS if has_containerd_store(client) else _Route.LAYERS
 
     @cached_property
     def _by_blobs(self) -> StoredImage | None:
@@ -68,11 +69,8 @@ class DaemonImage(ExportedImage):
         if self._by_blobs:
             yield from self._read_blobs(self._by_blobs, missing, consume, advance)
             return
-        if self._route is _Route.UNKNOWN_LAYERS and missing != set(self.diff_ids):
-            for diff_id, result in self._read_pushed(consume, advance):
-                if diff_id in missing:
-                    missing.remove(diff_id)
-                    yield diff_id, result
+        if self._route is _Route.LAYERS and missing != set(self.diff_ids):
+            yield from self._read_pushed(missing, consume, advance)
         if missing or self._config is None:
             yield from super().read_layers(missing, consume, advance)
 
@@ -86,13 +84,16 @@ class DaemonImage(ExportedImage):
 
         return read_in_parallel([Descriptor(each, blobs[each].size) for each in digests], tar_chunks, consume)
 
-    def _read_pushed(self, consume: Consumer[Result], advance: Advance) -> Iterator[tuple[str, Result]]:
-        """The older store skips a large layer that it once pulled or pushed, such as a vendor's.
+    def _read_pushed(
+        self, missing: set[str], consume: Consumer[Result], advance: Advance
+    ) -> Iterator[tuple[str, Result]]:
+        """Takes what it yields out of `missing`.
 
-        It sends all others. Where they would take longer than an export, the push is given up.
+        The older store skips the layers that it once pulled or pushed, and sends all others. Its manifest
+        then shows the digests under which a second push can ask for the skipped ones.
         """
         with docker_client() as client:
-            affordable: float = client.images.get(self.digest).attrs["Size"] / _EXPORTS_PER_PUSH
+            affordable = int(client.images.get(self.digest).attrs["Size"]) // _EXPORTS_PER_PUSH
         sizes: dict[str, int] = {}
 
         def is_worthwhile(event: Any) -> bool:
@@ -100,13 +101,24 @@ class DaemonImage(ExportedImage):
                 sizes[event["id"]] = total
             return sum(sizes.values()) <= affordable
 
-        with suppress(StreamError), receiving(self.digest, self.digest, is_worthwhile) as receiver:
-            for upload in receiver.uploads():
-                content = Cursor(counted(upload, advance))
-                if not is_compressed(content.peek(4)):  # the configuration, which comes last
-                    self._take_if_config(collect(verified(content.rest(), self.digest)))
-                    return
-                yield read_unnamed_layer(content, int(affordable), consume)
+        def push(lacked: list[str]) -> Generator[tuple[str, Result], None, list[bytes]]:
+            with receiving(self.digest, lacked, is_worthwhile) as receiver:
+                for upload in receiver.uploads():
+                    content = Cursor(counted(upload, advance))
+                    if not is_compressed(content.peek(4)):
+                        self._take_if_config(collect(verified(content.rest(), self.digest)))
+                        continue
+                    diff_id, result = read_unnamed_layer(content, affordable, consume)
+                    if diff_id in missing:
+                        missing.remove(diff_id)
+                        yield diff_id, result
+            return list(receiver.manifests.values())
+
+        with suppress(PinwrightError), reading("the pushed manifest"):
+            pushed = yield from push([self.digest])
+            if pushed and missing:
+                layers = zip(self.diff_ids, json.loads(pushed[0])["layers"], strict=True)
+                yield from push([layer["digest"] for diff_id, layer in layers if diff_id in missing])
 
 
 class _PushedBlobs(Store):
@@ -119,7 +131,7 @@ class _PushedBlobs(Store):
     def manifest_for(self, platform: Platform | None) -> bytes:
         if known := self._cache.manifest_of(self._image_id):
             return known
-        with receiving(self._image_id, None) as receiver:
+        with receiving(self._image_id, ()) as receiver:
             next(receiver.uploads(), None)  # there is none, so this waits for the end
         self._manifests = receiver.manifests
         top = b"".join(self.manifest_chunks(Descriptor(self._image_id, 0)))
@@ -134,6 +146,6 @@ class _PushedBlobs(Store):
         if self._cache.folder.has(blob):
             yield from self._cache.chunks(blob)
             return
-        with receiving(self._image_id, blob.digest) as receiver:
+        with receiving(self._image_id, [blob.digest]) as receiver:
             for upload in islice(receiver.uploads(), 1):
                 yield from upload

@@ -8,12 +8,13 @@ import secrets
 import socket
 import socketserver
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from queue import SimpleQueue
 from typing import Any
+from urllib.parse import parse_qs, urlsplit
 
 from pinwright.common.errors import PinwrightError
 from pinwright.image.docker_api import docker_client
@@ -32,9 +33,9 @@ class Receiver(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(self, lacked: str | None) -> None:
+    def __init__(self, lacked: Iterable[str]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.lacked = lacked
+        self.lacked = set(lacked)
         self.manifests: dict[str, bytes] = {}
         self.arrivals: SimpleQueue[tuple[Iterator[bytes], threading.Event] | None] = SimpleQueue()
         self.connections: list[socket.socket] = []
@@ -60,8 +61,8 @@ class Receiver(socketserver.ThreadingTCPServer):
 
 
 @contextmanager
-def receiving(image_id: str, lacked: str | None, watch: Watch = lambda _: True) -> Iterator[Receiver]:
-    """`lacked` is a blob's digest. The image must have a name."""
+def receiving(image_id: str, lacked: Iterable[str], watch: Watch = lambda _: True) -> Iterator[Receiver]:
+    """`lacked` are digests of blobs. The image must have a name."""
 
     def push() -> None:
         with suppress(Exception), docker_client() as client:  # it ends in a refusal; what arrived counts
@@ -97,6 +98,7 @@ def _named(image_id: str, repository: str, tag: str) -> Iterator[None]:
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     server: Receiver
+    _received = 0  # of the present upload
 
     def handle(self) -> None:
         self.server.connections.append(self.connection)
@@ -126,11 +128,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _read(self, left: int) -> Iterator[bytes]:
         while left > 0 and (chunk := self.rfile.read(min(CHUNK, left))):
-            left -= len(chunk)
+            left, self._received = left - len(chunk), self._received + len(chunk)
             yield chunk
 
     def _hand_over(self) -> None:
-        taken = threading.Event()
+        self._received, taken = 0, threading.Event()
         self.server.waiting.append(taken)
         self.server.arrivals.put((self._body(), taken))
         taken.wait()
@@ -139,7 +141,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._answer(HTTPStatus.OK, Docker_Distribution_Api_Version="registry/2.0")
 
     def do_HEAD(self) -> None:
-        lacks = "/manifests/" in self.path or self.path.rpartition("/")[2] == self.server.lacked
+        lacks = "/manifests/" in self.path or self.path.rpartition("/")[2] in self.server.lacked
         self._answer(
             HTTPStatus.NOT_FOUND if lacks else HTTPStatus.OK, Content_Type="application/octet-stream"
         )
@@ -149,12 +151,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_PATCH(self) -> None:
         self._hand_over()
-        self._answer(HTTPStatus.ACCEPTED, Location="/upload", Docker_Upload_Uuid="upload", Range="0-0")
+        self._answer(
+            HTTPStatus.ACCEPTED,
+            Location="/upload",
+            Docker_Upload_Uuid="upload",
+            Range=f"0-{self._received - 1}",
+        )
 
     def do_PUT(self) -> None:
         if "/manifests/" not in self.path:
             if self.headers["Content-Length"] != "0":
                 self._hand_over()
+            self.server.lacked -= set(parse_qs(urlsplit(self.path).query).get("digest", ()))
             return self._answer(HTTPStatus.CREATED)
         digest = sha256(raw := collect(self._body()))
         self.server.manifests[digest] = raw
