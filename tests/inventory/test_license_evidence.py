@@ -1,10 +1,12 @@
 from email.parser import HeaderParser
 from importlib.metadata import distribution
 
+import licenseclassifier
 import pytest
 
 from pinwright.inventory.extractors.python_license import read_license
 from pinwright.inventory.licenses.debian import copyright_license
+from pinwright.inventory.licenses.matcher import standard_regions
 
 
 def file_of(package, name):
@@ -114,6 +116,14 @@ def test_statements_that_disagree_all_apply(headers, files, expected):
 )
 def test_statements_that_agree_are_no_conflict(headers, files, expected):
     assert read(*headers, **files) == (expected, None)
+
+
+def test_a_text_is_matched_once_for_each_release_of_the_library(monkeypatch):
+    first = standard_regions(MIT)
+    monkeypatch.setattr(licenseclassifier, "identify_license", lambda *_, **__: [])
+    assert standard_regions(MIT) == first != []
+    monkeypatch.setattr(licenseclassifier, "__version__", "next")
+    assert standard_regions(MIT) == []
 
 
 POINTER = "On Debian systems, the whole text is in `/usr/share/common-licenses/{}'.\n".format

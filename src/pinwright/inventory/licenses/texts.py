@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from pinwright.inventory.licenses.matcher import standard_regions
 from pinwright.inventory.licenses.names import COMMONS_CLAUSE, normalise
 
 # Stands for the part of a licence file that grants or withholds rights in words of its own.
@@ -88,14 +89,12 @@ class Recognition:
 
 @lru_cache(maxsize=256)  # many packages carry the same file
 def recognise(text: str) -> Recognition:
-    from licenseclassifier import identify_license  # loads 20 MB of patterns
-
     found = [_label(text)]
     rest, headings, position = [], [], 0
-    for match in identify_license(text[:MAX_RECOGNISED], coverage_threshold=0):
+    for match in standard_regions(text[:MAX_RECOGNISED]):
         region = text[match.start : match.end]
         if len(region.split(maxsplit=1)) > 1:  # a licence's address alone is only a mention
-            found.append(normalise(match.id))
+            found.append(normalise(match.license))
             rest.append(text[position : match.start])
             headings.append(" ".join(region.split(maxsplit=60)[:60]))
             position = match.end
