@@ -1,4 +1,4 @@
-"""Times whole `render` and `diff` commands against their goals. Exits 1 if one is missed."""
+"""Times whole `render`, `diff` and `bump` commands against their goals. Exits 1 if one is missed."""
 
 import os
 import shutil
@@ -15,12 +15,15 @@ from pinwright.context import load_context
 
 REPOSITORY = Path(__file__).parent.parent
 ONE = "vllm-runtime-cuda13.0-amd64"
-ROUNDS = 9
+ROUNDS = int(os.environ.get("ROUNDS", "5"))
+LANES = 25  # of four variants each
 GOALS = [
     ("render all", "render one", 2),
     ("diff", "render one", 3),
     ("diff, template edited too", "render one", 3),
     ("diff, ten times the matrix", "diff", 10),
+    ("failing --expect, 1,000 variants", "failing --expect, 100 variants", 10),
+    ("bump, 1,000 variants", "bump, 100 variants", 10),
 ]
 
 
@@ -39,14 +42,39 @@ def tenfold(text):
     return yaml.safe_dump(multiplied(document), sort_keys=False, default_flow_style=None)
 
 
-def edited_project(folder, context, edit_template=False):
-    """A repository whose working tree moves a version that every Dockerfile holds."""
-    for name in ("templates", "container"):
-        shutil.copytree(REPOSITORY / name, folder / name, ignore=shutil.ignore_patterns("rendered"))
-    (folder / "context.yaml").write_text(context)
+def commit(folder):
     git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
     for arguments in (["init"], ["add", "--all"], ["commit", "--no-gpg-sign", "--message=before"]):
         subprocess.run([*git, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def many_lanes(folder, lanes):
+    """The worst case for an edit: every device has a line of its own, and each of those was changed."""
+    document = {
+        "schema": 1,
+        "matrix": {
+            "app": {
+                f"d{n}x": {"targets": ["runtime", "dev"], "arch": ["amd64", "arm64"]} for n in range(lanes)
+            }
+        },
+        "components": {"nixl": {"key": "nixl_ref", "packages": ["pypi:nixl"]}},
+        "app": {f"d{n}x": {"nixl_ref": f"v1.{n}"} for n in range(lanes)},
+    }
+    context = yaml.safe_dump(document, sort_keys=False)
+    (folder / "templates").mkdir(parents=True)
+    (folder / "templates/Dockerfile.j2").write_text("FROM scratch\nLABEL nixl={{ nixl_ref }}\n")
+    (folder / "context.yaml").write_text(context)
+    commit(folder)
+    (folder / "context.yaml").write_text(context.replace("v1.", "v2."))
+    return folder
+
+
+def edited_project(folder, context, edit_template=False):
+    """A repository whose working tree moves a version that every Dockerfile holds."""
+    for name in ("templates", "container", "compliance"):
+        shutil.copytree(REPOSITORY / name, folder / name, ignore=shutil.ignore_patterns("rendered"))
+    (folder / "context.yaml").write_text(context)
+    commit(folder)
     (folder / "context.yaml").write_text(context.replace("uv_version: ", "uv_version: 1"))
     if edit_template:
         with (folder / "templates/Dockerfile.j2").open("a") as template:
@@ -57,8 +85,10 @@ def edited_project(folder, context, edit_template=False):
 def seconds(root, arguments, environment):
     command = [sys.executable, "-m", "pinwright", "--root", root, *arguments]
     start = time.perf_counter()
-    done = subprocess.run(command, env=environment, check=True, capture_output=True, text=True)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     elapsed = time.perf_counter() - start
+    if done.returncode != int("--expect" in arguments):
+        sys.exit(f"{arguments} exited {done.returncode}:\n{done.stderr}")
     if arguments == ["diff"] and ", 0 identical." not in done.stdout:
         sys.exit(f"diff missed the edit:\n{done.stdout}")
     return elapsed
@@ -77,6 +107,13 @@ def main(scratch):
         "diff, template edited too": (edited_project(scratch / "template", context, True), ["diff"]),
         "diff, ten times the matrix": (large, ["diff"]),
     }
+    for lanes in (LANES, 10 * LANES):
+        root, size = many_lanes(scratch / f"lanes-{lanes}", lanes), f"{4 * lanes:,} variants"
+        commands[f"failing --expect, {size}"] = root, ["diff", "--expect", "target=dev"]
+        commands[f"bump, {size}"] = (
+            root,
+            ["bump", "nixl", "3.0", "--only", "target=dev", "--prune", "--dry-run"],
+        )
     # An installed package has bytecode. Without it, start-up would flatter every ratio.
     environment = os.environ | {
         "PYTHONDONTWRITEBYTECODE": "",
@@ -89,13 +126,14 @@ def main(scratch):
     median = {name: statistics.median(each[name] for each in rounds) for name in commands}
     sizes = [len(load_context(root).cells) for root in (plain, large)]
     print(f"{sizes[0]} and {sizes[1]} variants; the median of {ROUNDS} interleaved runs")
-    print(f"{'render one':28}{median['render one']:5.2f} s")
+    for name in (name for name in commands if all(name != goal[0] for goal in GOALS)):
+        print(f"{name:34}{median[name]:5.2f} s")
     missed = False
     for name, against, limit in GOALS:
         ratio = median[name] / median[against]
         missed |= ratio > limit
         verdict = "MISSED" if ratio > limit else "met"
-        print(f"{name:28}{median[name]:5.2f} s  {ratio:4.1f} × {against}, goal {limit}: {verdict}")
+        print(f"{name:34}{median[name]:5.2f} s  {ratio:4.1f} × {against}, goal {limit}: {verdict}")
     return int(missed)
 
 

@@ -15,10 +15,10 @@ _ADDRESS = re.compile(
     ://
     (?:(?P<login>
         [^/\s:@\[]*:(?!\d+/|[^/\s]*@[\w-]*(?:[.:][\w.:-]*)/)      # a password, which may hold slashes,
-          [^/\s]*/\S{0,512}?(?=@(?!sha\d+:)[^/\s@]*/)          #   with a host and a path after it
+          [^/\s]*/[^\s"]{0,512}?(?=@(?!sha\d+:)[^/\s@]*/)          #   with a host and a path after it
       | [^/\s]*(?=@(?!sha\d+:))                                  # the usual: all before the host
-      | [^/\s:@\[]*:(?!\d+/)\S{0,512}(?=@(?!sha\d+:))             # slashes, and no path after it
-      | (?!localhost:)[\w-]*:\d+/\S{0,512}?(?=@[a-z][\w-]*\.[\w.:-]+/)  # one that starts like a port
+      | [^/\s:@\[]*:(?!\d+/)[^\s"]{0,512}(?=@(?!sha\d+:))             # slashes, and no path after it
+      | (?!localhost:)[\w-]*:\d+/[^\s"]{0,512}?(?=@[a-z][\w-]*\.[\w.:-]+/)  # one that starts like a port
     )@)?
     (?P<host>[^/\s?'"]*)
     (?P<path>[^\s?'"]*)

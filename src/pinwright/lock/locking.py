@@ -6,21 +6,16 @@ from dataclasses import replace
 from pinwright.common.errors import PinwrightError
 from pinwright.common.findings import Finding, Severity, by_variant
 from pinwright.context import Variant
-from pinwright.lock import rules
 from pinwright.lock.device import foreign_torch
-from pinwright.lock.freshness import lock_findings, lock_state
 from pinwright.lock.inputs import LockInputs
 from pinwright.lock.packages import PackageLocker
+from pinwright.lock.rules import LOCK_CONFLICT
 from pinwright.lock.sources import SourceLocker
 from pinwright.lock.update import LockUpdate
 from pinwright.lock.upgrade import Upgrade
 from pinwright.project import Project
 from pinwright.project.lock_file import Lock
 from pinwright.project.source_lock import BuildTools
-
-__all__ = ["LOCK_OVERRIDDEN", "lock_findings", "lock_state", "relock", "update_locks"]
-
-LOCK_OVERRIDDEN = rules.LOCK_OVERRIDDEN.id
 
 
 def update_locks(
@@ -40,7 +35,7 @@ def update_locks(
     packages = PackageLocker(project, upgrade)
     locks = packages.lock(variants)
     findings = packages.findings
-    if any(rules.LOCK_CONFLICT.gave(finding) for _, finding in findings):
+    if any(LOCK_CONFLICT.gave(finding) for _, finding in findings):
         return LockUpdate(project.root, locks, by_variant(findings))
     findings += _remarks(project, variants, upgrade, packages.inputs, locks)
     source_lock, movable = None, set[str]()
@@ -62,7 +57,7 @@ def relock(old: Project, new: Project, variants: Sequence[Variant]) -> LockUpdat
     """After an edit that moved these variants, locks again what was locked before it, and no more."""
     locked = [variant for variant in variants if variant.id in old.locks]
     update = update_locks(new, locked, Upgrade(), sources=False) if locked else LockUpdate(new.root, None)
-    if conflict := next(filter(rules.LOCK_CONFLICT.gave, update.findings), None):
+    if conflict := next(filter(LOCK_CONFLICT.gave, update.findings), None):
         raise PinwrightError(f"{conflict.variants[0]} cannot be locked. {conflict.message}")
     if known := {(section, _name_in(section, key)) for section, key in old.source_lock.entries}:
         locker = SourceLocker(new, Upgrade())

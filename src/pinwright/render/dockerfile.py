@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import lru_cache
 
 _FLAG = re.compile(r"""--([a-z-]+)(?:=((?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|\S)*))?\s*""")
 _QUOTING = re.compile(r""""((?:\\.|[^"\\])*)"|'([^']*)'|\\(.)""")
@@ -23,14 +23,11 @@ class Instruction:
     body: str
     line: int
 
-    @cached_property
+    @property
     def words(self) -> list[str]:
-        line = self.body if self.keyword == "RUN" else self.body.partition("\n")[0]  # not a heredoc's text
-        try:
-            words = json.loads(line) if re.match(r'\[\s*"', line) else shlex.split(line)
-        except (ValueError, RecursionError):
-            words = line.split()
-        return [str(word) for word in words]
+        return list(
+            _words(self.body if self.keyword == "RUN" else self.body.partition("\n")[0])
+        )  # no heredoc
 
     @property
     def assignments(self) -> dict[str, str | None]:
@@ -49,12 +46,7 @@ class Instruction:
 
     @property
     def mounts(self) -> list[dict[str, str]]:
-        rows = (
-            next(csv.reader([value.replace("\r", "")]), []) for name, value in self.flags if name == "mount"
-        )
-        return [
-            {key.lower(): value for key, _, value in (each.partition("=") for each in row)} for row in rows
-        ]
+        return [dict(_mount_options(value)) for name, value in self.flags if name == "mount"]
 
     @property
     def stages_read(self) -> list[str]:
@@ -69,6 +61,8 @@ class Instruction:
             return [
                 word for word in self.words[:-1] if "://" not in word and not word.startswith(("git@", "<<"))
             ]
+        if not self.flags:
+            return []
         binds = [m for m in self.mounts if m.get("type", "bind").lower() == "bind" and not m.get("from")]
         return [mount.get("source") or mount.get("src") or "." for mount in binds]
 
@@ -108,6 +102,12 @@ class Dockerfile:
     @property
     def sources(self) -> list[tuple[str, Instruction]]:
         """Each path or glob taken from the build context, with the values of ARG and ENV filled in."""
+        written = [
+            (source, each) for stage in self.stages for each in stage.instructions for source in each.sources
+        ]
+        return self._expanded_sources() if any("$" in source for source, _ in written) else written
+
+    def _expanded_sources(self) -> list[tuple[str, Instruction]]:
         found = []
         defaults: dict[str, str | None] = {}
         for name, value in self.arguments.items():
@@ -177,6 +177,21 @@ def _instructions(text: str) -> Iterator[Instruction]:
         yield Instruction(keyword.upper(), tuple(flags), body.strip(), number)
 
 
+@lru_cache(maxsize=4096)  # variants share most of their lines
+def _words(line: str) -> tuple[str, ...]:
+    try:
+        return tuple(map(str, json.loads(line) if re.match(r'\[\s*"', line) else shlex.split(line)))
+    except (ValueError, RecursionError):
+        return tuple(line.split())
+
+
+@lru_cache(maxsize=4096)
+def _mount_options(flag: str) -> tuple[tuple[str, str], ...]:
+    fields = next(csv.reader([flag.replace("\r", "")]), [])
+    return tuple((key.lower(), value) for key, _, value in (each.partition("=") for each in fields))
+
+
+@lru_cache(maxsize=4096)
 def _unquoted(flag: str) -> str:
     return _QUOTING.sub(
         lambda part: re.sub(r"\\(.)", r"\1", part[1] or "") + (part[2] or part[3] or ""), flag
