@@ -7,6 +7,7 @@ from support.images import dist_info, write_layout
 from support.locking import ARM, DEV, LOCKED, RUNTIME, locking
 from support.projects import edit, write_project
 from support.registry import running_registry
+from support.wheels import Index
 
 
 @pytest.fixture
@@ -153,7 +154,15 @@ def test_check_refuses_cuda_s_torch_on_another_device(run, index, version, needs
     assert bool(findings_of(run("check"), "error", "lock-device")) == is_refused
     edit(run.root / "context.yaml", "{cpu:", "{cuda13.0:")
     run("lock")
-    assert not findings_of(run("check"), "error", "lock-device")
+    assert bool(findings_of(run("check"), "error", "lock-device")) == version.endswith("+cpu")
+
+
+def test_the_device_s_own_index_replaces_cuda_s_torch(run, index, tmp_path, monkeypatch):
+    index.add("torch", "3.0", "nvidia-cublas").add("nvidia-cublas", "1")
+    run("lock")
+    monkeypatch.setenv("UV_INDEX", Index(tmp_path / "cpu").add("torch", "3.0+cpu").url)
+    assert findings_of(run("lock", "--upgrade-package", "torch")) == []
+    assert run.lock().versions == LOCKED | {"torch": "3.0+cpu"}
 
 
 def test_the_dependencies_of_a_serving_source_are_locked_with_the_rest(run, index):

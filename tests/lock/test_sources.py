@@ -104,6 +104,7 @@ def test_what_cannot_be_reached_is_a_warning_and_never_made_up(run, remote, site
     result = run("lock")
     assert (result.exit_code, len(findings_of(result, "warning", "source-unlocked"))) == (0, 5)
     assert not (run.root / SOURCE_LOCK).exists()
+    assert "takes only a source's address" in run("lock", "--set", "ucx_ref=v2").stderr
     run("lock", "--set", f"ucx_repo={mirror}")
     assert labels(run) == {"commit": git(mirror, "rev-parse", "HEAD"), "sha256": "None", "tools": "None"}
     assert "ucx v1.0 stays as it was locked" in run("lock", "--upgrade").stdout

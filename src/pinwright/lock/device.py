@@ -15,17 +15,20 @@ _CUDA_LIBRARY = re.compile(r"cuda-toolkit|nvidia-(?:cublas|cudnn|nccl|cuda-runti
 
 def foreign_torch(variant: Variant, lock: Lock | None) -> Finding | None:
     device = DEVICES.get(variant.device_kind)
-    if not lock or not device or device.kind == "cuda" or not (version := lock.versions.get("torch")):
+    if not lock or not device or not (version := lock.versions.get("torch")):
         return None
-    names = (*lock.versions, *(wanted.name for wanted in install_plan(variant).omit))
-    library = next(filter(_CUDA_LIBRARY.fullmatch, names), None)
-    build = version.partition("+")[2]
-    if not (re.match(r"cu\d", build) if build else library):
+    if label := re.search(r"\+([a-z]+)", version):
+        built_for = next((each.kind for each in DEVICES.values() if each.torch_build == label[1]), None)
+        sign = ""
+    else:
+        names = (*lock.versions, *(wanted.name for wanted in install_plan(variant).omit))
+        library = next(filter(_CUDA_LIBRARY.fullmatch, names), None)
+        built_for, sign = "cuda" if library else None, f" (it needs {library})"
+    if built_for in (None, device.kind):
         return None
-    sign = "" if build else f" (it needs {library})"
     message = (
-        f"the lock has torch {version}, which is CUDA's build{sign}, but the device is {variant.device}. "
-        f"Set UV_INDEX to an index with the {device.torch_build} build and run "
+        f"the lock has torch {version}, which is built for {built_for}{sign}, but the device is "
+        f"{variant.device}. Set UV_INDEX to an index with the {device.kind} build and run "
         "`pinwright lock --upgrade-package torch`, or list torch under `omit`."
     )
     return LOCK_DEVICE.finding(message, "torch", lock.relative_path)

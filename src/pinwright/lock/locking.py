@@ -6,6 +6,7 @@ from dataclasses import replace
 from pinwright.common.errors import PinwrightError
 from pinwright.common.findings import Finding, Severity, by_variant
 from pinwright.context import Variant
+from pinwright.context.keys import KEYS
 from pinwright.lock.device import foreign_torch
 from pinwright.lock.inputs import LockInputs
 from pinwright.lock.packages import PackageLocker
@@ -31,6 +32,9 @@ def update_locks(
             "is Dynamo's, whose templates read no lock. `pinwright init DIR` writes a project that does."
         )
         raise PinwrightError(message, project.context.path)
+    pins = (component.key for component in project.context.components.values())
+    if wrong := {*KEYS, *pins}.intersection(map(str.lower, addresses or ())):
+        raise PinwrightError(f"--set {min(wrong)}: `lock` takes only a source's address. Edit context.yaml.")
     mirrors = project.with_overrides(addresses) if addresses else None
     packages = PackageLocker(project, upgrade)
     locks = packages.lock(variants)

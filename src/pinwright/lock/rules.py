@@ -24,7 +24,7 @@ LOCK_DEFERRED = Rule(
 LOCK_DEVICE = Rule(
     "lock-device",
     Severity.ERROR,
-    "A lock brings CUDA's build of torch to a variant for another device. `lock` itself only warns.",
+    "A lock's torch is built for another device, such as CUDA's in a CPU variant. `lock` itself only warns.",
     "Lock with the index of that device's torch in UV_INDEX, or leave torch out with `omit`.",
 )
 LOCK_EDITED = Rule(

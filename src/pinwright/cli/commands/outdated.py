@@ -9,7 +9,7 @@ from pinwright.cli.project import open_project, selectors_argument
 @click.option(
     "--index-url",
     metavar="URL",
-    help="Default: UV_DEFAULT_INDEX, UV_INDEX_URL or PIP_INDEX_URL, else PyPI.",
+    help="Default: the indexes that uv or pip is set up to use.",
 )
 @click.option(
     "--source",
