@@ -164,3 +164,8 @@ def test_a_registry_that_fails_is_no_verdict(
         pytest.raises(PinwrightError, match="503"),
     ):
         check(f"{proxy.host}/{image_name}:1")
+
+
+def test_a_key_that_a_windows_editor_saved(signed, check, cosign_key, tmp_path):
+    (tmp_path / "key.pub").write_text(cosign_key.public.read_text(), "utf-8-sig", newline="\r\n")
+    assert check(signed[0], tmp_path / "key.pub").state == "verified"

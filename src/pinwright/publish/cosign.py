@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pinwright.common import process
 from pinwright.common.errors import PinwrightError
-from pinwright.common.files import MIB, read_bytes
+from pinwright.common.files import MIB, read_text
 
 HOW_TO_INSTALL = "Install cosign 3 or later: https://docs.sigstore.dev/cosign/system_config/installation/"
 _TIMEOUT = 600  # seconds; keyless signing may wait for a login in the browser
@@ -35,7 +35,7 @@ class Signer:
 
     def require_usable(self) -> None:
         _require_cosign()
-        if b"PUBLIC KEY" in (_key_file(self.key) or b""):
+        if "PUBLIC KEY" in (_key_file(self.key) or ""):
             raise PinwrightError("is a public key. Sign with the private one.", self.key)
 
     def sign(self, statement: bytes) -> bytes:
@@ -74,7 +74,7 @@ class Verifier:
 
     def require_usable(self) -> None:
         _require_cosign()
-        if (content := _key_file(self.key)) is not None and b"BEGIN PUBLIC KEY" not in content:
+        if (content := _key_file(self.key)) is not None and "BEGIN PUBLIC KEY" not in content:
             raise PinwrightError("is not a public key. Name the .pub file that cosign wrote.", self.key)
 
     def fault_of_bundle(self, bundle: bytes, digest: str, predicate_type: str) -> str | None:
@@ -90,12 +90,17 @@ class Verifier:
         """For the signatures that cosign 2 keeps under a `.sig` tag."""
         with _workspace() as file:
             signed = ["--signature", file("signature", base64.b64encode(signature)), file("payload", payload)]
-            key = ["--key", str(self.key), "--insecure-ignore-tlog"]
+            key = self._key_arguments(file)
             return _run(["verify-blob", "--new-bundle-format=false", *key, *signed])
+
+    def _key_arguments(self, file: _NewFile) -> list[str]:
+        """cosign would take a byte order mark for a bad key, and so the signature for a bad one."""
+        text = _key_file(self.key)
+        return ["--key", file("key", text.encode()) if text else str(self.key), "--insecure-ignore-tlog"]
 
     def _whose(self, file: _NewFile) -> list[str]:
         if self.key:
-            return ["--key", self.key, "--insecure-ignore-tlog", "--trusted-root", file("roots", _NO_ROOTS)]
+            return [*self._key_arguments(file), "--trusted-root", file("roots", _NO_ROOTS)]
         return [f"--certificate-identity={self.identity}", f"--certificate-oidc-issuer={self.issuer}"]
 
 
@@ -110,9 +115,9 @@ def _workspace() -> Iterator[_NewFile]:
         yield file
 
 
-def _key_file(key: str | None) -> bytes | None:
+def _key_file(key: str | None) -> str | None:
     """None for a key that a service or a variable holds."""
-    return None if not key or "://" in key or key.startswith("pkcs11:") else read_bytes(Path(key), MIB)
+    return None if not key or "://" in key or key.startswith("pkcs11:") else read_text(Path(key), MIB)
 
 
 def _require_cosign() -> None:
