@@ -2,11 +2,15 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 
 import pytest
 from support.findings import only
+
+from pinwright.build.request import BuildOptions, build_secrets
+from pinwright.common.errors import PinwrightError
 
 SMALL = "dynamo-frontend-cpu-amd64"
 
@@ -56,6 +60,28 @@ def test_mistakes_are_refused_before_anything_is_built(dry_run, args, says):
     result = dry_run(*args)
     assert result.exit_code == 2
     assert says in result.stderr
+
+
+def test_git_logins_are_read_as_editors_save_them(tmp_path):
+    (path := tmp_path / "logins").write_bytes(b"\xef\xbb\xbfhttps://a:b@one.example \r\n\r\n# old\r\n")
+    assert (
+        build_secrets(BuildOptions(git_credentials=path))[1]["PINWRIGHT_GIT_CREDENTIALS"]
+        == "https://a:b@one.example\n"
+    )
+    path.write_text("https://a:b@one.example\nhunter2\n")
+    with pytest.raises(PinwrightError, match=r"logins:2: is not https") as refusal:
+        build_secrets(BuildOptions(git_credentials=path))
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_doctor_says_how_to_get_what_is_missing(pinwright, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    result = pinwright("doctor", "--format", "json")
+    said = [finding["message"] for finding in json.loads(result.stdout)["findings"]]
+    assert result.exit_code == 0
+    for name in ("buildah", "git", "make", "cosign", "osv-scanner"):
+        assert any(re.search(rf"install (-c conda-forge )?{name}", message) for message in said), name
 
 
 def test_a_branch_stops_the_build(dry_run):

@@ -63,9 +63,9 @@ class Builder:
                 say(f"Building {build.variant.id} with {self.engine.name}")
                 candidate = held.enter_context(make_candidate(self._project, build, self.engine, options))
                 self._record(build, candidate)
-                self._try_in_engine(build, candidate)
                 if (options.push or options.output) and not has_errors(build.findings):
                     deliveries.append(Delivery(self._project, build, candidate, options))
+                self._try_in_engine(build, candidate)
             if not has_errors(self.findings):
                 for delivery in deliveries:
                     delivery.write()

@@ -18,12 +18,12 @@ PROGRAMS = (
     Program("make", "the Makefile's targets need it", "`apt-get install make`", Severity.WARNING),
     Program(
         "osv-scanner",
-        "`vulns` and `patch --fix` need it",
+        "`vulns`, `patch --fix` and the VEX of `publish` need its version 2",
         "`conda install -c conda-forge osv-scanner`, or from https://github.com/google/osv-scanner/releases",
     ),
     Program(
         "cosign",
-        "signing and `verify --key` need it",
+        "signing and `verify --key` need its version 3 or later",
         "`conda install -c conda-forge cosign`, or from https://github.com/sigstore/cosign/releases",
     ),
 )

@@ -1,13 +1,14 @@
 """Turns the options of `build` into what an engine is asked for."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pinwright.build.engine import BuildRequest
 from pinwright.common.errors import PinwrightError, did_you_mean
-from pinwright.common.files import write_atomic
+from pinwright.common.files import read_text, write_atomic
 from pinwright.common.http import is_loopback
 from pinwright.common.layer_cache import LayerCache
 from pinwright.common.python_index import extra_index_urls, index_url
@@ -17,6 +18,8 @@ from pinwright.project import Project
 from pinwright.project.render_files import RENDERED, file_name
 from pinwright.publish.cosign import Signer
 from pinwright.render.dockerfile import parse_dockerfile
+
+MAX_LOGINS_BYTES = 64 * 1024  # they travel as one variable
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def request_for(project: Project, variant: Variant, options: BuildOptions, packa
     write_atomic(path := project.root / RENDERED / file_name(label), text)
     if options.build_args:
         _refuse_misspelt(options.build_args, project.dockerfile(variant), project)
-    secrets, values = _secrets(options)
+    secrets, values = build_secrets(options)
     return BuildRequest(
         path,
         project.root,
@@ -96,16 +99,30 @@ def _arguments(text: str, given: Mapping[str, str]) -> dict[str, str]:
     return {**{name: str(value) for name, value in caller.items() if name in declared}, **given}
 
 
-def _secrets(options: BuildOptions) -> tuple[list[str], dict[str, str]]:
+def build_secrets(options: BuildOptions) -> tuple[list[str], dict[str, str]]:
     """The values of --secret, and the variables that those name. A secret of the user's wins over ours."""
-    texts = {"index_url": index_url(), "extra_index_urls": extra_index_urls()}
-    files = {"ca_bundle": options.ca_bundle, "git_credentials": options.git_credentials}
+    texts = {
+        "index_url": index_url(),
+        "extra_index_urls": extra_index_urls(),
+        "git_credentials": _git_logins(options.git_credentials) if options.git_credentials else None,
+    }
     variables = {f"PINWRIGHT_{name.upper()}": text for name, text in texts.items() if text}
     own = {name: f"env=PINWRIGHT_{name.upper()}" for name, text in texts.items() if text}
-    own |= {name: f"src={path.absolute()}" for name, path in files.items() if path}
+    if options.ca_bundle:
+        own["ca_bundle"] = f"src={options.ca_bundle.absolute()}"
     given = {part for secret in options.secrets for part in secret.split(",")}
     ours = [f"id={name},{source}" for name, source in own.items() if f"id={name}" not in given]
     return [*ours, *options.secrets], variables
+
+
+def _git_logins(path: Path) -> str:
+    """git passes over a line that it cannot read, and then only says that the login failed."""
+    lines = [line.strip() for line in read_text(path, MAX_LOGINS_BYTES).splitlines()]
+    for number, line in enumerate(lines, 1):
+        if line and line[0] != "#" and not re.fullmatch(r"https?://[^\s:/@]*:[^\s/@]*@[^\s@]+", line):
+            message = "is not https://USER:TOKEN@HOST. Write an @ or a / in the login as %40 or %2F."
+            raise PinwrightError(message, path, number)
+    return "".join(f"{line}\n" for line in lines if line and line[0] != "#")
 
 
 def _checked_tag(tag: str, options: BuildOptions) -> str:

@@ -17,7 +17,7 @@ from pinwright.render.dockerfile import parse_dockerfile
 MULTI_PLATFORM = "multi-platform"
 _CALLER = {"USER_UID": "1000", "USER_GID": "1000"}  # local-dev's build arguments, with defaults
 # By secret, the variable that buildx reads it from.
-_OPTIONAL_SECRETS = {"extra_index_urls": "UV_INDEX", "git_credentials": "PINWRIGHT_GIT_LOGINS"}
+_OPTIONAL_SECRETS = {"extra_index_urls": "UV_INDEX", "git_credentials": "PINWRIGHT_GIT_CREDENTIALS"}
 
 
 def bake_file(

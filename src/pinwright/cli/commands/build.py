@@ -35,7 +35,7 @@ from pinwright.reports.findings import findings_markdown, findings_text
 @click.option(
     "--git-credentials",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    envvar="PINWRIGHT_GIT_CREDENTIALS",
+    envvar="PINWRIGHT_GIT_CREDENTIALS_FILE",
     help="Logins of private git mirrors, as lines of https://USER:TOKEN@HOST.",
 )
 @click.option("--network", help="The network of RUN steps, such as host.")
