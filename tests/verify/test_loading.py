@@ -2,7 +2,7 @@
 
 import pytest
 from support.findings import findings_of, only
-from support.images import dist_info, libucp, ucx
+from support.images import dist_info, ucx
 from support.native import (
     LIBRARIES,
     PYTHON,
@@ -166,7 +166,7 @@ def test_a_pinned_library_is_an_error_though_only_a_program_links_it(verify_nati
     ucp = library("libucp.so.0", links=(library("libgone.so.1"),))
     tool = program("", rpath("/usr/local/ucx/lib"), links=(ucp,))
     files = ucx("1.23.0", ref="v1.23.0") | {
-        "usr/local/ucx/lib/libucp.so.0.0.0": ucp + libucp("1.23.0"),
+        "usr/local/ucx/lib/libucp.so.0.0.0": ucp,
         "usr/bin/ucx_info": tool,
     }
     assert ("error", "library-missing") in loud(verify_native(system(), files, keys="nixl_ucx_ref: v1.23.0"))

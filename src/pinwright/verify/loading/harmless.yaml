@@ -19,5 +19,5 @@ optional:
     reason: These hold only debugging information.
   - paths: ["*nixl*/libplugin_*.so", "*nixl*/libtelemetry_exporter_*.so"]
     reason: NIXL offers the back ends and exporters that load, and skips the others.
-  - paths: [ucx/lib*]
+  - paths: ["ucx/libuc[mstx]_*"]
     reason: UCX has a module for each kind of hardware, and skips those that do not load.
