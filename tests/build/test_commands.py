@@ -77,11 +77,10 @@ def test_git_logins_are_read_as_editors_save_them(tmp_path):
 def test_doctor_says_how_to_get_what_is_missing(pinwright, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path))
-    result = pinwright("doctor", "--format", "json")
-    said = [finding["message"] for finding in json.loads(result.stdout)["findings"]]
+    result = pinwright("doctor")
     assert result.exit_code == 0
     for name in ("buildah", "git", "make", "cosign", "osv-scanner"):
-        assert any(re.search(rf"install (-c conda-forge )?{name}", message) for message in said), name
+        assert re.search(rf"(?m)^{name}: .* install (-c conda-forge )?{name}", result.stdout), name
 
 
 def test_a_branch_stops_the_build(dry_run):

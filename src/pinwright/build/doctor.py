@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pinwright.build import rules
 from pinwright.build.engines import ENGINES, choose_engine
-from pinwright.build.programs import HOW_TO_GET_AN_ENGINE, PROGRAMS
+from pinwright.build.programs import PROGRAMS
 from pinwright.common.cache_root import cache_root
 from pinwright.common.errors import PinwrightError
 from pinwright.common.findings import Finding
@@ -33,9 +33,8 @@ class Examination:
             "cache": self._fact(rules.CACHE, _cache),
         }
         for program in PROGRAMS:
-            if not shutil.which(program.name):
-                message = f"{program.name} is missing; {program.need}. Get it with {program.how_to_get}."
-                self.findings.append(rules.PROGRAM.finding(message, severity=program.absence))
+            if not (program.optional or program.path):
+                self.findings.append(rules.PROGRAM.finding(f"{program.name} is missing; {program.need}."))
 
     def _fact(self, rule: Rule, find: Callable[[], str]) -> str:
         try:
@@ -60,10 +59,7 @@ class Examination:
 
 
 def _engine() -> str:
-    try:
-        engine = choose_engine(os.environ.get("PINWRIGHT_ENGINE", "").lower() or None)
-    except PinwrightError as error:
-        raise PinwrightError(f"{error} {HOW_TO_GET_AN_ENGINE}") from error
+    engine = choose_engine(os.environ.get("PINWRIGHT_ENGINE", "").lower() or None)
     others = [problem for other in ENGINES.values() if other is not engine and (problem := other.problem())]
     return f"{engine.name} ({others[0]})" if others else engine.name
 

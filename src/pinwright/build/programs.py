@@ -1,8 +1,7 @@
 """The outside programs that pinwright runs, and how to get each."""
 
+import shutil
 from dataclasses import dataclass
-
-from pinwright.common.findings import Severity
 
 
 @dataclass(frozen=True)
@@ -10,24 +9,30 @@ class Program:
     name: str
     need: str
     how_to_get: str
-    absence: Severity = Severity.NOTE
+    optional: bool = True  # its absence is no finding
+
+    @property
+    def path(self) -> str | None:
+        return shutil.which(self.name)
 
 
 PROGRAMS = (
-    Program("git", "`diff` against a ref and `outdated` need it", "`apt-get install git`", Severity.WARNING),
-    Program("make", "the Makefile's targets need it", "`apt-get install make`", Severity.WARNING),
+    Program(
+        "docker",
+        "`build`, `smoke` and `bisect` need it with its buildx plugin, or else buildah",
+        "https://docs.docker.com/engine/install/",
+    ),
+    Program("buildah", "it stands in for Docker", "apt-get install buildah uidmap fuse-overlayfs"),
+    Program("git", "`diff` against a ref and `outdated` need it", "apt-get install git", optional=False),
+    Program("make", "the Makefile's targets need it", "apt-get install make", optional=False),
     Program(
         "osv-scanner",
         "`vulns`, `patch --fix` and the VEX of `publish` need its version 2",
-        "`conda install -c conda-forge osv-scanner`, or from https://github.com/google/osv-scanner/releases",
+        "conda install -c conda-forge osv-scanner, or https://github.com/google/osv-scanner/releases",
     ),
     Program(
         "cosign",
         "signing and `verify --key` need its version 3 or later",
-        "`conda install -c conda-forge cosign`, or from https://github.com/sigstore/cosign/releases",
+        "conda install -c conda-forge cosign, or https://github.com/sigstore/cosign/releases",
     ),
-)
-HOW_TO_GET_AN_ENGINE = (
-    "Get Docker with buildx from https://docs.docker.com/engine/install/, "
-    "or buildah with `apt-get install buildah uidmap fuse-overlayfs`."
 )

@@ -49,6 +49,6 @@ CACHE = Rule(
 PROGRAM = Rule(
     "program",
     Severity.WARNING,
-    "An outside program is missing. A note where only an optional feature needs it.",
-    "Install it as the message says.",
+    "git or make is missing.",
+    "Install it as `doctor` says.",
 )
