@@ -17,6 +17,7 @@ from pinwright.context.claims import claimed_models
 from pinwright.context.keys import KEYS
 from pinwright.context.plan import install_plan
 from pinwright.context.smoke import smoke_checks
+from pinwright.verify.checks.integrity import edited_files
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
@@ -60,20 +61,6 @@ def test_python_examples(shipped, page):
     )
 
 
-def test_yaml_examples_load(tmp_path):
-    whole, breaks = blocks(REPOSITORY / "docs/context.md", "yaml")
-    advisories, *keys = blocks(REPOSITORY / "docs/compatibility.md", "yaml")
-    indented = re.sub(r"(?m)^(?=.)", "  ", "".join([breaks, *keys]))
-    variant = parse_context(whole + indented, Path("context.yaml")).variant("vllm-runtime-xpu-amd64")
-    assert (
-        len(install_plan(variant).override),
-        len(claimed_models(variant)),
-        len(smoke_checks(variant)),
-    ) == (2, 2, 5)
-    (tmp_path / "advisories.yaml").write_text(advisories)
-    assert read_advisories(tmp_path / "advisories.yaml").waivers
-
-
 def test_the_recipe_for_a_new_framework(pinwright, shipped, index):
     [recipe] = blocks(REPOSITORY / "docs/templates.md", "yaml")
     matrix, components, section = re.split(r"(?m)^(?=\w)", recipe)[1:]
@@ -101,3 +88,22 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", ["context", "models", "smoke", "verify", "compatibility"])
+def test_yaml_examples_load(tmp_path, page):
+    whole = blocks(REPOSITORY / "docs/context.md", "yaml")[0]
+    for example in set(blocks(REPOSITORY / f"docs/{page}.md", "yaml")) - {whole}:
+        if example.startswith("schema:"):
+            (tmp_path / "advisories.yaml").write_text(example)
+            assert read_advisories(tmp_path / "advisories.yaml").entries
+            continue
+        context = parse_context(whole + re.sub(r"(?m)^(?=.)", "  ", example), Path("context.yaml"))
+        variant = context.variant("vllm-runtime-xpu-amd64")
+        read = (
+            install_plan(variant).override,
+            claimed_models(variant),
+            smoke_checks(variant),
+            edited_files(variant),
+        )
+        assert any(read) or variant.texts("harmless_hooks") or variant.texts("smoke_skip"), example

@@ -18,8 +18,8 @@ def matching(variants: Sequence[Variant], selector: str) -> list[Variant]:
 
 def select(variants: Sequence[Variant], selectors: Sequence[str]) -> list[Variant]:
     """The union, in matrix order. No selector means all; one that matches nothing is an error."""
-    chosen: set[str] = set()
-    for selector in selectors:
+    chosen = {variant.id for variant in variants} & set(selectors)  # a caller may name thousands by id
+    for selector in [each for each in selectors if each not in chosen]:
         if not (found := matching(variants, selector)):
             raise PinwrightError(f"no variant matches {selector}.{_hint(variants, selector.lower())}")
         chosen.update(variant.id for variant in found)

@@ -55,6 +55,13 @@ class FileSystem:
         file = self.file(path, follow=False)
         return file.layer if file else None
 
+    def source_of(self, path: str) -> tuple[str, int] | None:
+        """The layer and the row of the tar entry that holds a regular file's bytes."""
+        if not isinstance(node := self._look_up(path)[1], int):
+            return None
+        digest, index, row = self._overlay.locate(self._overlay.lower_targets.get(node, node))
+        return (digest, index.origins.get(row, row)) if index.kinds[row] == Kind.FILE else None
+
     def names_in(self, path: str) -> list[str]:
         node = self._look_up(path)[1]
         return sorted(node) if isinstance(node, Folder) else []

@@ -1,0 +1,53 @@
+from itertools import combinations
+
+import pytest
+
+from pinwright.bisect.search import Mix, Result, find_culprits
+
+NAMES = [f"p{number:02}" for number in range(40)]
+FREE = dict.fromkeys(NAMES, Mix())
+CONFIRMATIONS = 3  # GOOD, BAD, and BAD with all of GOOD's packages
+
+
+def search(culprits, implied=FREE, untestable=lambda mix: False):
+    tried = set()
+
+    def test(mix):
+        assert all(implied[name] <= mix for name in mix), "a mix broke a requirement"
+        tried.add(mix)
+        return (
+            Result.UNTESTABLE if untestable(mix) else Result.FAILS if set(culprits) <= mix else Result.PASSES
+        )
+
+    return find_culprits(implied, test), len(tried) + CONFIRMATIONS
+
+
+@pytest.mark.parametrize(("size", "most_runs"), [(1, 12), (2, 24)])
+def test_every_culprit_and_every_pair_among_forty(size, most_runs):
+    for culprits in combinations(NAMES, size):
+        found, runs = search(culprits)
+        assert (found.names, found.is_smallest) == (set(culprits), True)
+        assert runs <= most_runs
+
+
+def test_three_that_fail_only_together():
+    assert search(["p00", "p17", "p39"])[0].names == {"p00", "p17", "p39"}
+
+
+def test_mutual_requirements_move_together_and_a_one_sided_one_is_not_blamed():
+    implied = FREE | {"p01": Mix({"p30"}), "p30": Mix({"p01"}), "p05": Mix({"p20"})}
+    assert search(["p30"], implied)[0].names == {"p01", "p30"}
+    assert search(["p05"], implied)[0].names == {"p05"}
+    assert search(["p20"], implied)[0].names == {"p20"}
+
+
+@pytest.mark.parametrize("culprit", ["p00", "p04", "p21", "p39"])
+def test_untestable_mixes_are_walked_around(culprit):
+    found, runs = search([culprit], untestable=lambda mix: "p03" in mix and "p33" not in mix)
+    assert (found.names, found.is_smallest) == ({culprit}, True)
+    assert runs <= 20
+
+
+def test_suspects_that_cannot_be_told_apart_are_all_named():
+    found, _ = search(["p07"], untestable=lambda mix: ("p07" in mix) != ("p08" in mix))
+    assert (found.names, found.is_smallest) == ({"p07", "p08"}, False)
