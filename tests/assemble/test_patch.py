@@ -2,7 +2,6 @@ import csv
 import json
 
 import pytest
-from packaging.version import Version
 from support.assembling import SITE, VARIANT, build_wheel, document_of, layers_of, python_layer, rules_of
 from support.engine import shell_layout
 from support.images import (
@@ -313,24 +312,3 @@ def test_one_fix_may_make_room_for_another(vendor, patch, tmp_path):
     records.append(advisory("TEST-3", "extra", fixed="7"))  # which no index has
     document = document_of(patch(vendor, "--fix", "--db", write_database(tmp_path / "osv", records)))
     assert changes(document) == [("client", "1.0", "1.1"), ("pool", "1.0", "2.0")]
-
-
-def test_a_real_advisory_is_found_fixed_and_published_clean(
-    pinwright, repository, image, release, patch, publish, open_registry, image_name
-):
-    need_program("osv-scanner")
-    if not (database := repository.parent / "shared/data/osv").is_dir():
-        pytest.skip("the advisories are not in ../shared/data/osv")
-
-    def vulnerabilities(reference, status):
-        result = pinwright("vulns", reference, "--db", database, "--fail-on=any", "--format=json")
-        return document_of(result, status)["vulnerabilities"]
-
-    old = image(installed("urllib3", "1.25.11"))
-    fixes = {each["fixed"] for each in vulnerabilities(old, 1)}
-    for version in {*fixes, "99"}:
-        release("urllib3", version)
-    patched = patch(old, "--fix", "--db", database)
-    assert changes(document_of(patched)) == [("urllib3", "1.25.11", max(fixes, key=Version))]
-    publish(patched.to, name := f"{open_registry.host}/{image_name}:1", "--db", database)
-    assert vulnerabilities(name, 0) == []

@@ -15,9 +15,10 @@ from pinwright.context import CONTEXT_FILE, Variant
 from pinwright.context.loader import parse_context
 from pinwright.inventory.model import Inventory
 from pinwright.project import Project
+from pinwright.verify.checks import all_checks
 from pinwright.verify.checks.consistency import REQUIREMENT_CONFLICT, REQUIREMENT_MISSING
 from pinwright.verify.loading.builds import torch_device
-from pinwright.verify.run import verify
+from pinwright.verify.subject import Subject
 
 _DEVICE_IN_ID = re.compile(rf"-((?:{'|'.join(DEVICES)})[\d.]*)-")
 
@@ -33,14 +34,25 @@ def blank_variant(inventory: Inventory, arch: str) -> Iterator[tuple[Project, Va
         yield project, project.context.variants[0]
 
 
-def serious_findings(project: Project, variant: Variant, inventory: Inventory) -> list[Finding]:
-    findings = verify(project, variant, inventory).findings
-    if own_policy(project):
-        findings = [*findings, *audit_build(project, variant, inventory, legal=False)[0]]
-    return [finding for finding in findings if finding.severity is not Severity.NOTE]
+def brought_findings(
+    project: Project, variant: Variant, before: Inventory, after: Inventory
+) -> list[Finding]:
+    """A check that passes the new image is not run on the old one."""
+    old, new = Subject(project, variant, before), Subject(project, variant, after)
+    findings = []
+    for check in (*all_checks(), _audit):
+        if found := [each for each in check(new) if each.severity is not Severity.NOTE]:
+            findings += _fresh([each for each in check(old) if each.severity is not Severity.NOTE], found)
+    return findings
 
 
-def brought(before: Sequence[Finding], after: Sequence[Finding]) -> list[Finding]:
+def _audit(subject: Subject) -> list[Finding]:
+    if not own_policy(subject.project):
+        return []
+    return audit_build(subject.project, subject.variant, subject.inventory, legal=False)[0]
+
+
+def _fresh(before: Sequence[Finding], after: Sequence[Finding]) -> list[Finding]:
     """A message may name a version that moved, so a finding that went excuses one of its kind."""
 
     def kind(finding: Finding) -> tuple[str, str | None, Severity | None]:

@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from pinwright.assemble import rules
-from pinwright.assemble.brought import blank_variant, brought, serious_findings
+from pinwright.assemble.brought import blank_variant, brought_findings
 from pinwright.assemble.bytecode import choose_python
 from pinwright.assemble.fetch import local_wheel
 from pinwright.assemble.fixes import Fixes, choose_fixes, unfixed
@@ -178,8 +178,7 @@ def _not_needed(
 def _brought(before: Inventory, after: Inventory, target: Target, request: PatchRequest) -> list[Finding]:
     given = (request.project, request.variant) if request.project and request.variant else None
     with nullcontext(given) if given else blank_variant(before, target.arch) as (project, variant):
-        found = serious_findings(project, variant, after)
-        return brought(serious_findings(project, variant, before), found) if found else []
+        return brought_findings(project, variant, before, after)
 
 
 def _hidden(after: Inventory, changed: Sequence[PatchedPackage]) -> Iterator[Finding]:

@@ -42,8 +42,11 @@ def removed_paths(
     if not (going := list(filter(goes, copies))):
         return set()
     paths = {path for copy in going for path in _owned(files, copy)}
-    for staying in copies:
-        if not goes(staying):
+    # Parsing every RECORD is slow, and one that lists a path has this much of it in its text.
+    hints = {path.rpartition("-packages/")[2].partition("/")[0] or posixpath.basename(path) for path in paths}
+    for staying in (copy for copy in copies if not goes(copy)):
+        text = files.text(f"{staying.path}/RECORD", RECORD) or ""
+        if any(hint in text for hint in hints):
             paths.difference_update(_recorded(files, staying) or ())
     paths = {_without_links(files, path) for path in paths if files.file(path, follow=False)}
     paths.update(_bytecode(files, paths))
