@@ -3,7 +3,8 @@
 usage: python bench/bisecting.py IMAGE
 
 IMAGE is a built vllm-standalone image. It serves as GOOD; BAD is the same with an edit in forty of its
-packages, one of which the command minds. It uses the Docker engine in DOCKER_HOST. Exits 1 if a goal is missed.
+packages, one of which the command minds. It uses the Docker engine in DOCKER_HOST.
+Exits 1 if a goal is missed.
 """
 
 import statistics

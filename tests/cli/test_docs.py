@@ -46,7 +46,7 @@ def test_console_examples_run_and_print_what_is_shown(pinwright, shipped, page, 
 def test_examples_that_need_an_image_or_a_server_use_real_commands_and_flags(pinwright, page):
     for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
         if line.startswith("pinwright "):
-            words = shlex.split(re.sub(r"--root \S+| [|>].*", "", line), comments=True)[1:]
+            words = shlex.split(re.sub(r"--root \S+| [|>].*| -- .*", "", line), comments=True)[1:]
             result = pinwright(*words, "--help")
             assert result.exit_code == 0, f"{line}\n{result.output}"
 

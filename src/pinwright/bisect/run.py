@@ -73,8 +73,7 @@ def bisect(good_reference: str, bad_reference: str, test: Test, options: BisectO
             if trial.result is not expected:
                 trials.forget()
                 refusal = f"{label}, {side.reference}, {trial.result}, so there is nothing to bisect."
-                raise PinwrightError("
-".join([refusal, *map(printable, trial.output.splitlines())]))
+                raise PinwrightError("\n".join([refusal, *map(printable, trial.output.splitlines())]))
         result = _search(opened, engine, good, bad, trials)
     trials.forget()
     return result
