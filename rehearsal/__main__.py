@@ -112,7 +112,7 @@ def _stand_in_images(lane: Lane, debian: str) -> None:
         original = vendor if prefix == "runtime_image" else base
         assert original
         lane.settings[prefix] = f"localhost/pinwright-stand-in/{stage}:{original.tag}"
-        _build_stand_in(stage, lane.settings[prefix], arguments)
+        _build_stand_in(stage, lane.settings[prefix], arguments, with_conda=bool(plan.source_builds))
     originals = dict.fromkeys(str(variant.text(prefix)) for prefix in stages)
     lane.stood_in.append(f"Debian {debian.split(':')[1]} for {' and '.join(originals)}")
     if stubs:
@@ -127,20 +127,17 @@ def _stand_in_images(lane: Lane, debian: str) -> None:
         lane.real.append(f"{', '.join(indexed)} from the index")
 
 
-def _build_stand_in(stage: str, tag: str, arguments: Mapping[str, str]) -> None:
-    (programs := WORK / "programs").mkdir(parents=True, exist_ok=True)
-    if (micromamba := shutil.which("micromamba")) and not (programs / "micromamba").exists():
-        shutil.copy(micromamba, programs)
+def _build_stand_in(stage: str, tag: str, arguments: Mapping[str, str], with_conda: bool) -> None:
     bundle = os.environ.get("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")
     command = ["docker", "buildx", "build", "--load", "--network", "host", "--target", stage, "--tag", tag]
-    command += [
-        "--provenance=false",
-        "--secret",
-        f"id=ca_bundle,src={bundle}",
-        "--build-context",
-        f"programs={programs}",
-    ]
+    command += ["--provenance=false", "--secret", f"id=ca_bundle,src={bundle}"]
     command += [f"--build-arg={name}={value}" for name, value in arguments.items()]
+    if with_conda:
+        if not (micromamba := shutil.which("micromamba")):
+            raise PinwrightError("the stand-ins for source builds need micromamba on PATH.")
+        (programs := WORK / "programs").mkdir(exist_ok=True)
+        shutil.copy(micromamba, programs)
+        command += ["--build-context", f"programs={programs}"]
     subprocess.run([*command, ROOT / "rehearsal/stand-ins"], check=True)
 
 
