@@ -91,6 +91,14 @@ def test_shared_files_have_one_winner_or_are_a_mix(verify):
         ({"a.zip": zipped("vllm/__init__.py")}, {"env": [PATH, "PYTHONPATH=/a.zip"]}, "/a.zip"),
         ({"a.zip": zipped("other.py")}, {"env": [PATH, "PYTHONPATH=/a.zip"]}, None),
         ({**OLD, f"{SITE}/a.pth": "/src\n"}, {}, None),
+        (
+            {
+                f"{SITE}/p/in/vllm.py": "",
+                f"{SITE}/a.pth": "import sys, os, p; sys.path.insert(0, os.path.join(p.__path__[0], 'in'))",
+            },
+            {},
+            "/p/in/vllm.py",
+        ),
         ({**OLD, f"{SITE}/a.pth": "import sys; sys.path.insert(0, '/src')\n"}, {}, "/src/vllm"),
         (
             {**OLD, "go": Executable(b"#!/bin/sh\nexport PYTHONPATH=/src:$PYTHONPATH\n")},

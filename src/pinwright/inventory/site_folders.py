@@ -9,9 +9,11 @@ from pinwright.inventory.model import Obstacle
 from pinwright.inventory.readers import Reader, Reading
 
 _MAX_PATH_FILE = 1 << 16  # a larger .pth file is a PyTorch checkpoint
+# One statement that adds a folder: a literal path, or a folder inside a package.
 _ADDS_FOLDER = re.compile(
-    r"""import (?:site|sys) *; *(site\.addsitedir\(|sys\.path\.append\(|sys\.path\.insert\(0, *)"""
-    r"""["']([^"'\\]+)["']\) *;?"""
+    r"""import\ [\w,\ ]+;\ *(?P<how>site\.addsitedir\(|sys\.path\.append\(|sys\.path\.insert\(0,\ *)
+    (?:os\.path\.join\((?P<package>\w+)\.__path__\[0\],\ *)?["'](?P<folder>[^"'\\]+)["']\)+\ *;?""",
+    re.VERBOSE,
 )
 _CHANGES_IMPORTS = re.compile(r"sys\.(?:meta_)?path|addsitedir")
 
@@ -59,14 +61,17 @@ class ImportPath:
         for line in _lines(self._files, path):
             if not _is_code(line):
                 self.entries.append(_named_folder(self._files, path, line))
-            elif not (added := _ADDS_FOLDER.fullmatch(line)):
-                self.obstacles.append(Obstacle(path, "it runs code as Python starts"))
-            elif "addsitedir" in added[1]:
-                self.add_site(added[2])
+            elif added := _ADDS_FOLDER.fullmatch(line):
+                inside = f"{posixpath.dirname(path)}/{added['package']}" if added["package"] else "/"
+                self._add(added["how"], posixpath.join(inside, added["folder"]))
             else:
-                self.entries.insert(
-                    0 if "insert" in added[1] else len(self.entries), self._files.real_path(added[2])
-                )
+                self.obstacles.append(Obstacle(path, "it runs code as Python starts"))
+
+    def _add(self, how: str, folder: str) -> None:
+        if how.startswith("site."):
+            self.add_site(folder)
+        else:
+            self.entries.insert(0 if "insert" in how else len(self.entries), self._files.real_path(folder))
 
 
 def linked_folders(files: FileSystem, path_file: str) -> Iterator[str]:
