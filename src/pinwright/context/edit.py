@@ -102,11 +102,11 @@ class _Editor:
 
     def _make_many(self, document: Document, key: str, moves: Sequence[Move]) -> list[Move]:
         """In one pass over the file, which keeps a bump of many lines linear. Empty where that fails."""
-        if len(moves) < 2:
+        if len(moves) <= _FEW_MOVES:
             return []
         ways = [self._ways(document, key, move) for move in moves]
         smallest, plainest = [each[0] for each in ways], [each[-1] for each in ways]
-        for edits in (smallest, plainest) if len(moves) > _FEW_MOVES else (smallest,):
+        for edits in (smallest, plainest):
             draft, taken = combine(self.text, edits)
             made = list(compress(moves, taken))
             fixed = {(name, key) for move in made for name in move.fixes}
