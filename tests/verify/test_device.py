@@ -97,6 +97,7 @@ def with_kernels(name, *code):
         ("torch", ["sm_86", "compute_90"], "warning", "only PTX for sm_120"),
         ("flash", ["sm_90a"], "warning", "no kernels for sm_89, sm_120 in flash"),
         ("flash", ["compute_80"], None, ""),
+        ("nvidia-cufft", ["sm_75"], None, ""),
     ],
 )
 def test_kernels_for_each_listed_gpu(verify_native, name, code, severity, words):

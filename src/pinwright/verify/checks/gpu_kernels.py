@@ -54,6 +54,9 @@ def check(subject: Subject) -> Iterator[Finding]:
     vital = engine_and_torch(variant)
     others: dict[str, list[str]] = {}
     for key, names in by_package.items():
+        # NVIDIA's libraries, as wheels or on the system, also hold kernels in forms of their own.
+        if not key.startswith("pypi:") or key.startswith("pypi:nvidia-"):
+            continue
         name, code = key.removeprefix("pypi:"), list(map(GpuCode.parse, names))
         lacking = _named([gpu for gpu in gpus if not any(each.runs_on(gpu) for each in code)])
         if name not in vital:

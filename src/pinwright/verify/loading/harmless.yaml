@@ -13,6 +13,9 @@ preloaded:
     reason: "`import torch` opens it first, and it brings in the CUDA libraries."
   - paths: [torch/_C.*.so]
     reason: A server imports torch before any extension that links torch's libraries.
+  - paths: [tvm_ffi/lib/libtvm_ffi.so]
+    global: true
+    reason: "`import tvm_ffi` opens it, and xgrammar and FlashInfer load their libraries through that."
 
 optional:
   - paths: [/usr/lib/debug/*]
@@ -21,3 +24,23 @@ optional:
     reason: NIXL offers the back ends and exporters that load, and skips the others.
   - paths: ["ucx/libuc[mstx]_*"]
     reason: UCX has a module for each kind of hardware, and skips those that do not load.
+  - paths: [nvshmem_bootstrap_*.so*, nvshmem_transport_*.so*, libcufile_rdma.so*]
+    needs: [lib*.so*]
+    reason: NVSHMEM and cuFile open these only for a launcher or network that is chosen.
+  - paths: [torchcodec/libtorchcodec_*.so]
+    needs: [libav*.so.*, libsw*.so.*, libtorchcodec_core*.so, libheif.so.*]
+    reason: torchcodec has a build for each FFmpeg major, and engines decode in other ways where none loads.
+  - paths: [torch_c_dlpack_ext/libtorch_c_dlpack_addon_torch*.so]
+    reason: There is a build for each of several torch releases, and tvm_ffi does without where none fits.
+  - paths: [triton/plugins/*]
+    needs: [libtriton.so]
+    reason: Triton itself opens these examples, and only on request.
+  - paths: [numba/np/ufunc/omppool.*, numba/np/ufunc/tbbpool.*]
+    reason: Numba takes the first of its threading layers that loads, and has one that needs nothing.
+  - paths: [cuda/core/*_tensor_bridge.*]
+    needs: [aoti_torch_*]
+    reason: It is imported only for a torch tensor, once torch's symbols have been made global.
+
+alternatives:
+  - paths: [nixl_ep*/nixl_ep_cpp*.so]
+    reason: NIXL has a build for each CUDA major and torch release, and picks one.
