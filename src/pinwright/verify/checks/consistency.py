@@ -10,7 +10,7 @@ from pinwright.common.rules import Rule
 from pinwright.context import Variant
 from pinwright.context.plan import InstallPlan, Overlap
 from pinwright.inventory.environment import located, versions_of
-from pinwright.inventory.model import FileClash, Package
+from pinwright.inventory.model import FileClash, Inventory, Package
 from pinwright.verify.blame import by_blame
 from pinwright.verify.subject import Subject
 
@@ -80,7 +80,7 @@ def check(subject: Subject) -> list[Finding]:
     image = _Image(subject.installed, subject.vendor or {}, subject.plan, subject.integrity.winners)
     python = (inventory.python and inventory.python.version) or variant.text("python_version")
     findings = list(_duplicates(variant, image))
-    findings += _requirements(image, marker_environment(python, variant.arch) if python else None)
+    findings += _requirements(inventory, image, marker_environment(python, variant.arch) if python else None)
     in_use = {copy.environment for copies in image.installed.values() for copy in copies}
     findings += (_clash(variant, image, clash) for clash in inventory.clashes if clash.environment in in_use)
     if unrecorded := [name for name, copies in image.installed.items() if copies[0].lacks_record]:
@@ -98,13 +98,20 @@ def _duplicates(variant: Variant, image: _Image) -> Iterator[Finding]:
             yield by_blame(DUPLICATE_PACKAGE, name, message, vendors)
 
 
-def _requirements(image: _Image, markers: dict[str, str] | None) -> Iterator[Finding]:
-    unread = []
+def _requirements(inventory: Inventory, image: _Image, markers: dict[str, str] | None) -> Iterator[Finding]:
+    def parse_all() -> dict[str, tuple[list[Declared], list[str]]]:
+        return {
+            name: declared_by(package.requires, markers, image.plan.extras.get(name, ()))
+            for name, (package, *_) in image.installed.items()
+            if package.requires is not None and markers
+        }
+
+    parsed, unread = inventory.remember("requirements", (markers, image.plan.extras), parse_all), []
     for name, (package, *_) in sorted(image.installed.items()):
-        if package.requires is None or markers is None:
+        if name not in parsed:
             unread.append(name)
             continue
-        declared, invalid = declared_by(package.requires, markers, image.plan.extras.get(name, ()))
+        declared, invalid = parsed[name]
         for text in invalid:
             message = f"{name} {package.version} declares {text!r}, which cannot be read and was not checked."
             yield REQUIREMENT_UNREADABLE.finding(message, name)
