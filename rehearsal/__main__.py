@@ -27,6 +27,11 @@ EVERYTHING = (
 QUICK = ("trtllm-runtime-*-amd64",)
 STUBBED = ("vllm", "vllm-omni", "sglang", "trtllm")
 SERVING = "rehearsal/serving"
+# What a developer does first: run their code, use Rust, and replace a package.
+AS_A_DEVELOPER = (
+    "python3 examples/greet.py && cargo --version && "
+    'uv pip uninstall --no-cache --python "$(command -v python3)" --break-system-packages greeter'
+)
 MIRRORED = {
     "nixl_ucx_repo": "ucx",
     "nixl_ucx_gpunetio_repo": "gpunetio",
@@ -188,6 +193,8 @@ def _build(lane: Lane, more: list[str]) -> None:
     variant = lane.variant
     flags = ["--engine", "docker", "--network", "host", *more]
     flags += [f"--set={key}={value}" for key, value in lane.settings.items()]
+    if variant.target == "local-dev":
+        flags += ["--build-arg=USER_UID=1234", "--build-arg=USER_GID=1234"]
     chosen = {
         "FRAMEWORK": variant.framework,
         "TARGET": variant.target,
@@ -197,6 +204,9 @@ def _build(lane: Lane, more: list[str]) -> None:
     }
     command = ["make", f"build-{variant.device_kind}", *(f"{name}={value}" for name, value in chosen.items())]
     subprocess.run(command, cwd=ROOT, check=True)
+    if "serving_sources" in lane.settings:
+        container = ["docker", "run", "--rm", "--network", "none", chosen["TAG"]]
+        subprocess.run([*container, "sh", "-c", AS_A_DEVELOPER], check=True)
     lane.passed = True
 
 

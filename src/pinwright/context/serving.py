@@ -16,6 +16,7 @@ from pinwright.common.files import MIB, read_text
 from pinwright.context.variant import Variant
 
 MAX_PYPROJECT_BYTES = 1 * MIB
+WITHOUT_RUNTIME = ("base", "wheel_builder")  # targets that take no serving layer
 
 # A COPY would expand or match these.
 _NOT_IN_A_FOLDER = re.compile(r"""["'`$\\*?\[\]\x00-\x1f\x7f]""")
@@ -87,8 +88,7 @@ def workspace_folders(variant: Variant) -> tuple[str, ...]:
 
 
 def _folders(variant: Variant, key: str) -> tuple[str, ...]:
-    # These two targets have no runtime to put them in.
-    texts = () if variant.target in ("base", "wheel_builder") else variant.texts(key)
+    texts = () if variant.target in WITHOUT_RUNTIME else variant.texts(key)
     for text in texts:
         if found := _NOT_IN_A_FOLDER.search(text):
             raise variant.error(key, f"{key} holds {found[0]!r}, which a Dockerfile would act on. Remove it.")

@@ -9,28 +9,17 @@ from pinwright.common.findings import Finding, Severity
 from pinwright.common.requirements import Declared, declared_by, marker_environment, meets
 from pinwright.context import Variant
 from pinwright.context.plan import InstallPlan, install_plan, python_version
-from pinwright.context.serving import ServingSource
+from pinwright.context.serving import WITHOUT_RUNTIME, ServingSource
 from pinwright.lock.inputs import LockInputs, inputs_of
 from pinwright.project import Project
 from pinwright.project.wheels import SERVING_LAYER, Wheel, serving_wheels
 
 
 def serving_layer_findings(project: Project, variant: Variant) -> Iterator[Finding]:
-    wheels = serving_wheels(project.root, variant)
-    yield from serving_findings(variant, wheels)
-    if not wheels and not variant.texts("serving_sources"):
+    folder, wheels = variant.text("serving_wheels"), serving_wheels(project.root, variant)
+    if not folder and not variant.texts("serving_sources"):
         return
-    plan = install_plan(variant)
-    for source in plan.serving_sources:
-        yield from _source_findings(project, variant, plan, source)
-    if wheels and variant.target not in ("base", "wheel_builder"):
-        yield from _unlocked(project, variant, plan, wheels)
-
-
-def serving_findings(variant: Variant, wheels: Sequence[Wheel]) -> Iterator[Finding]:
-    if not (folder := variant.text("serving_wheels")):
-        return
-    if not wheels:
+    if folder and not wheels:
         message = (
             f"serving_wheels asks for a serving layer, but {folder} has no wheel. Build it, or unset the key."
         )
@@ -39,6 +28,10 @@ def serving_findings(variant: Variant, wheels: Sequence[Wheel]) -> Iterator[Find
     for wheel in wheels:
         extras = (*plan.extras.get(wheel.name, ()), variant.framework)
         yield from _against_pins(wheel.file, _needs(variant, wheel.requires, extras), variant, plan)
+    for source in plan.serving_sources:
+        yield from _source_findings(project, variant, plan, source)
+    if wheels and variant.target not in WITHOUT_RUNTIME:
+        yield from _unlocked(project, variant, plan, wheels)
 
 
 def _needs(variant: Variant, requires: Sequence[str], extras: Sequence[str] = ()) -> list[Declared]:

@@ -49,6 +49,6 @@ def hazards_in(value: Value) -> Iterator[Hazard]:
         for item in value.values() if isinstance(value, dict) else value:
             yield from hazards_in(item)
     elif isinstance(value, str):
-        yield from (Credential(address[0]) for address in _ADDRESS.finditer(value) if holds_credential(value))
+        yield from map(Credential, _ADDRESS.findall(value) if holds_credential(value) else ())
         if found := _COMMENT_OR_REDIRECTION.search(value):
             yield ShellSyntax(value, found[0])
