@@ -81,6 +81,34 @@ def test_conflicting_statements_are_reported_from_the_image_and_from_its_sbom(pi
         assert "License-Expression says MIT; a classifier says AGPL-3.0-only" in found[-1]["message"]
 
 
+@pytest.mark.parametrize(("label", "status"), [("vllm-standalone-cpu-amd64", 0), (XPU, 1), (None, 1)])
+def test_an_exception_may_be_for_some_variants_alone(pinwright, tmp_path, label, status):
+    exception = 'type = "python"\nname = "codec"\nallow = ["GPL-3.0"]\nreason = "Needed."\n'
+    (tmp_path / "p.toml").write_text(f'{POLICY}[[exceptions]]\n{exception}variants = ["*-Standalone-*"]\n')
+    labels = {"io.pinwright.variant": label} if label else {}
+    image = write_layout(tmp_path / "image", [dist_info("codec", "1", license="GPL-3.0-only")], labels=labels)
+    result = pinwright("audit", image, "--policy", "p.toml", "--no-baseline", "--format", "json")
+    assert (result.exit_code, rules(result)) == (status, ["license-denied" if status else "license-excepted"])
+
+
+def test_another_copy_or_the_policy_supplies_a_licence_that_is_not_stated(pinwright, tmp_path):
+    entry = 'type = "python"\nnames = ["Told", "own"]\nlicense = "GPLv3"\nreason = "Its README says so."\n'
+    (tmp_path / "p.toml").write_text(f"{POLICY}[[clarifications]]\n{entry}")
+    layer = dist_info("twin", "1") | dist_info("own", "1") | with_text("told", "Its terms.", license=None)
+    for version in ("1", "2"):
+        layer |= dist_info("twin", version, license=None, site=f"opt/{version}/site-packages")
+    pinwright("audit", write_layout(tmp_path / "image", [layer]), "--policy", "p.toml", "--out", "legal")
+    rows = list(csv.DictReader((tmp_path / "legal/added.csv").read_text().splitlines()))
+    assert [(row["name"], row["version"], row["outcome"], row["reason"][:16]) for row in rows] == [
+        ("own", "1", "allowed", ""),
+        ("told", "1.0", "denied", "Not permitted: G"),
+        ("twin", "1", "allowed", "The same release"),
+        ("twin", "1", "allowed", ""),
+        ("twin", "2", "unknown", ""),
+    ]
+    assert "Its terms." in (tmp_path / "legal/NOTICES.txt").read_text()
+
+
 def test_the_summary_says_how_much_is_unknown(pinwright, tmp_path):
     image = write_layout(tmp_path / "image", [dist_info("bare", "1", license=None) | dist_info("known", "1")])
     assert "Not known: the licences of 1 of 2 packages." in pinwright("audit", image).stdout

@@ -80,6 +80,19 @@ def test_the_texts_that_debian_points_at_are_quoted(notices_of):
     assert "GNU LESSER GENERAL PUBLIC LICENSE" in texts_of("two", notices)
 
 
+def test_a_library_has_its_terms_from_the_wheel_that_carries_it_under_them(notices_of):
+    library = {"name": "inner", "version": "1", "licenses": [{"expression": "LicenseRef-Odd"}]}
+    files = {
+        "LICENSE": "Odd terms.",
+        "licenses/__pycache__/AUTHORS.pyc": "\0bytecode",
+        "sboms/a.json": json.dumps({"bomFormat": "CycloneDX", "components": [library]}),
+    }
+    in_folder = {f"outer-1.dist-info/{name}": text for name, text in files.items()}
+    notices = notices_of(dist_info("outer", "1", license="LicenseRef-Odd", files=in_folder))
+    assert "Odd terms." in texts_of("inner", notices)
+    assert "bytecode" not in notices
+
+
 class TestPatchedImage:
     @pytest.fixture
     def scan(self, tmp_path):

@@ -139,7 +139,10 @@ def test_a_file_saved_on_windows_is_the_same_policy(tmp_path):
         ("version =", "verison =", "9: unknown key verison. Did you mean version"),
         ('"dpkg"', '"dpgk"', "14: dpgk is not a type of package. Did you mean dpkg"),
         ('reason = "Aggregation."', "", "13: this exception has no reason"),
+        ('"Aggregation."', '"A."\nvariants = "vllm-*"', "18: variants must be a list"),
+        ('"Aggregation."', '"A."\nvariants = []', "18: variants is empty"),
         ('"Aggregation."', '" "', "17: reason must be text"),
+        ('MIT."\n', 'MIT."\n[[clarifications]]\ntype = "rpm"\n', "24: this clarification has no names"),
         ("[licenses]", "[licences]", "1: unknown key licences. Did you mean licenses"),
     ],
 )

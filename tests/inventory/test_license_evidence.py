@@ -102,6 +102,7 @@ def test_statements_that_disagree_all_apply(headers, files, expected):
         (["License: MIT OR Apache-2.0", "MIT License", "Apache Software License"], {}, "MIT OR Apache-2.0"),
         (["License: new BSD style", "BSD License"], {"LICENSE": BSD_3}, "BSD-3-Clause"),
         (["License: GPLv2+", "GNU General Public License v3 (GPLv3)"], {}, "GPL-2.0-or-later"),
+        (["License: LGPL-2.1", "GNU Lesser General Public License v2 (LGPLv2)"], {}, "LGPL-2.1-only"),
         (["License: LGPL-2.1-only"], {"COPYING": GPL_NOTICE}, "LGPL-2.1-only"),
         (
             ["License: NVIDIA Proprietary Software", "Other/Proprietary License"],

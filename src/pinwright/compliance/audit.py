@@ -1,14 +1,16 @@
 """The audit of one image: what it adds to its baseline, and what the policy says of that."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from pinwright.common.findings import Finding, Severity
 from pinwright.compliance import rules
 from pinwright.compliance.boundary import Boundary
+from pinwright.compliance.clarify import Clarified, clarified
 from pinwright.compliance.license_findings import license_findings
 from pinwright.compliance.policy import Policy
 from pinwright.compliance.verdicts import LicenseVerdict, judge
-from pinwright.inventory.model import Inventory
+from pinwright.inventory.model import Inventory, Package
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,30 @@ class Audit:
         return replace(self.inventory, packages=packages)
 
 
-def audit(inventory: Inventory, boundary: Boundary, policy: Policy) -> Audit:
-    verdicts = tuple(judge(package, policy) for package in boundary.added)
+def audit(inventory: Inventory, boundary: Boundary, policy: Policy, variant_id: str | None = None) -> Audit:
+    """The variant is by default the one that the image's label names."""
+    policy = policy.for_variants(variant_id or inventory.image.variant)
+    known = clarified(inventory, policy)
+    verdicts = tuple(
+        replace(judge(known[package].package, policy), source=known[package].source)
+        if package in known
+        else judge(package, policy)
+        for package in boundary.added
+    )
+    inventory = _with_licenses(inventory, known)
     findings = (*license_findings(verdicts, policy), *boundary.findings, *_blind_spots(inventory))
     return Audit(inventory, boundary.baseline, policy, verdicts, findings)
+
+
+def _with_licenses(inventory: Inventory, known: Mapping[Package, Clarified]) -> Inventory:
+    if not known:
+        return inventory
+    texts = inventory.license_texts
+    return replace(
+        inventory,
+        packages=tuple(known[each].package if each in known else each for each in inventory.packages),
+        license_texts={**texts, **{known[each].package: texts[each] for each in known if each in texts}},
+    )
 
 
 def _blind_spots(inventory: Inventory) -> list[Finding]:

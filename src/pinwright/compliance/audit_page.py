@@ -79,9 +79,9 @@ def audit_page(result: AuditResult, reference: str, panels: Panels) -> str:
 
 
 def _name(image: ImageInfo, reference: str) -> str:
-    """An image that was saved without a name goes by its digest, which tells a reader nothing."""
+    """An image that was saved without a name goes by its digest or a bare tag, which say little."""
     name = image.name.partition("@")[0]
-    if not name.startswith("sha256:"):
+    if not name.startswith("sha256:") and (":" in name or "/" in name):
         return name
     return image.variant or reference.rstrip("/").rpartition("/")[2]
 

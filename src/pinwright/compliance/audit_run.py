@@ -59,7 +59,9 @@ def audit_build(
     project: Project, variant: Variant, inventory: Inventory, legal: bool = True
 ) -> tuple[list[Finding], dict[str, str]]:
     """The findings, and with `legal` the files for /legal by name."""
-    result = audit(unnamed(inventory), variant_boundary(project, variant, inventory), choose_policy(project))
+    result = audit(
+        unnamed(inventory), variant_boundary(project, variant, inventory), choose_policy(project), variant.id
+    )
     return list(result.findings), legal_files(result).texts if legal else {}
 
 
@@ -77,9 +79,14 @@ class Auditor:
     def run(self, inventory: Inventory) -> AuditResult:
         project, options, policy = self._project, self._options, self._policy
         variant = self._variant or _variant_built(project, inventory)
-        result = audit(inventory, _boundary(project, variant, inventory, options), policy)
+        result = audit(
+            inventory,
+            _boundary(project, variant, inventory, options),
+            policy,
+            variant.id if variant else None,
+        )
         pins: list[PinResult] = match_pins(variant, inventory) if variant else []
-        unused = unused_waivers(result.verdicts, policy) if policy.file else []
+        unused = unused_waivers(result.verdicts, result.policy) if policy.file else []
         written, on_notices = _write_files(result, options.out, options.spdx) if options.out else ([], [])
         on_pins = (finding for pin in pins for finding in pin.findings)
         outcome = AuditResult(result, variant, pins, unused, written)

@@ -19,6 +19,7 @@ from pinwright.compliance import rules
 from pinwright.compliance.audit_run import choose_policy
 from pinwright.compliance.baseline_findings import DEFAULT_PLATFORM, merged, shown_path
 from pinwright.compliance.boundary import added_packages
+from pinwright.compliance.clarify import clarified
 from pinwright.compliance.license_findings import license_findings
 from pinwright.compliance.policy import Policy
 from pinwright.compliance.verdicts import judge
@@ -145,7 +146,10 @@ def _capture_one(
     from_image = baseline if is_self else _scan(top.image, platform)
     if is_self:
         report(rules.BASELINE_SELF, f"{top.image} is its own baseline, so no licence was checked.")
-    verdicts = [judge(package, policy) for package in added_packages(from_image, baseline)]
+    policy = policy.for_variants(*ids)
+    known = clarified(from_image, policy)
+    added = added_packages(from_image, baseline)
+    verdicts = [judge(known[each].package if each in known else each, policy) for each in added]
     findings += (replace(each, variants=ids) for each in license_findings(verdicts, policy))
     for variant in target.variants:
         findings += vendor_findings(variant, from_image)

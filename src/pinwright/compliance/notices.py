@@ -41,7 +41,7 @@ def notices(inventory: Inventory, packages: Iterable[Package], opening: str) -> 
     carriers: dict[str, dict[str, None]] = defaultdict(dict)
     without_text = []
     for package in packages:
-        texts = _texts(inventory, package)
+        texts = _texts(inventory, package) or _carriers_texts(inventory, package)
         for source, text in texts:
             carriers[text.strip("\n")][f"{_title(package)}\n    {printable(source)}"] = None
         if not texts:
@@ -58,13 +58,22 @@ def notices(inventory: Inventory, packages: Iterable[Package], opening: str) -> 
 
 def _texts(inventory: Inventory, package: Package) -> list[Text]:
     own = inventory.license_texts.get(package, {})
-    texts = [Text(path, text) for path, text in sorted(own.items()) if text.strip()]
+    texts = [Text(path, text) for path, text in sorted(own.items()) if text.strip() and "\0" not in text]
     if package.ecosystem == "deb":
         for name in pointed_at("\n".join(text.content for text in texts)):
             texts += _common_license(inventory, name)
     # Files much shorter than the licence can only refer to it.
     length = sum(len(text.content) for text in texts if not NOT_A_LICENSE.search(text.source))
     return texts + [text for text in _standard_texts(package.license) if length < len(text.content) / 2]
+
+
+def _carriers_texts(inventory: Inventory, package: Package) -> list[Text]:
+    """A library under terms that SPDX lacks has them from a package that carries it under the same terms."""
+    if not (package.license and package.owner):
+        return []
+    owners = {each.owner for each in inventory.packages if each.key == package.key}
+    same = (each for each in inventory.packages if each.key in owners and each.license == package.license)
+    return [text for owner in same for text in _texts(inventory, owner)]
 
 
 def _common_license(inventory: Inventory, name: str) -> Iterable[Text]:

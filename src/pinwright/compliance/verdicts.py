@@ -35,13 +35,14 @@ class LicenseVerdict:
     outcome: LicenseOutcome
     refused: tuple[str, ...] = ()  # the licences in its expression that stand in the way
     waivers: tuple[LicenseWaiver, ...] = ()  # those that it needed
+    source: str = ""  # where the licence comes from, unless from the package itself
 
     @property
     def reason(self) -> str:
         """Empty where the outcome says it all."""
         if self.refused:
             return f"Not permitted: {', '.join(self.refused)}"
-        return " ".join(dict.fromkeys(waiver.reason for waiver in self.waivers))
+        return " ".join(dict.fromkeys([self.source, *(waiver.reason for waiver in self.waivers)])).strip()
 
 
 def judge(package: Package, policy: Policy) -> LicenseVerdict:

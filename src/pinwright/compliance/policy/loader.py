@@ -7,10 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pinwright.common.ecosystems import ECOSYSTEM_SPELLINGS, ecosystem_named
+from pinwright.common.ecosystems import ECOSYSTEM_SPELLINGS, ecosystem_named, package_key
 from pinwright.common.errors import PinwrightError, did_you_mean
 from pinwright.common.files import MIB, read_text
-from pinwright.compliance.policy.model import UNKNOWN, Action, LicenseList, LicenseWaiver, Policy
+from pinwright.compliance.policy.model import (
+    UNKNOWN,
+    Action,
+    Clarification,
+    LicenseList,
+    LicenseWaiver,
+    Policy,
+)
 from pinwright.inventory import licenses
 
 POLICY_FILE = "compliance/policy/licenses.toml"
@@ -18,7 +25,6 @@ MAX_BYTES = MIB
 
 _GLOB = re.compile(r"[A-Za-z0-9.+ *-]{1,100}")
 _LICENSES_HEADER = re.compile(r"\s*\[\s*licenses\s*\]", re.IGNORECASE)
-_EXCEPTIONS_HEADER = re.compile(r"\s*\[\[\s*exceptions\s*\]\]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,23 +48,22 @@ def parse_policy(text: str, path: Path, shown_as: str | None) -> Policy:
     except (RecursionError, ValueError) as error:
         raise PinwrightError("nests too deeply or holds too long a number.", path) from error
     lines = text.split("\n")
-    top = _Table(document, ("licenses", "exceptions"), path, lines, 1)
+    top = _Table(document, ("licenses", "exceptions", "clarifications"), path, lines, 1)
     if "licenses" not in top.values:
         raise PinwrightError("has no [licenses] table, which lists what is allowed.", path, 1)
     start = next(iter(_lines_matching(_LICENSES_HEADER, lines)), 1)
     main = _Table(top.values["licenses"], ("allow", "deny", "unknown", "copyleft"), path, lines, start)
     main.action("copyleft")  # as in Dynamo, it decides nothing: an unlisted licence fails anyway
-    entries = top.values.get("exceptions", [])
-    if not isinstance(entries, list):
-        raise top.error("exceptions", "write each exception under its own [[exceptions]].")
-    starts = iter(_lines_matching(_EXCEPTIONS_HEADER, lines))
-    keys = ("type", "name", "version", "allow", "reason")
-    waivers = tuple(_waiver(_Table(entry, keys, path, lines, next(starts, 1))) for entry in entries)
+    keys = ("type", "name", "version", "allow", "reason", "variants")
+    waivers = tuple(map(_waiver, top.tables("exceptions", keys)))
+    clarifications = top.tables("clarifications", ("type", "names", "license", "reason"))
     allow, deny = main.license_list("allow"), main.license_list("deny")
     for key, listed in (("allow", allow), ("deny", deny)):
         if listed.matches(UNKNOWN):
             raise main.error(key, f'{UNKNOWN} is not a licence. Write unknown = "{key}".')
-    return Policy(allow, deny, main.action("unknown"), waivers, shown_as)
+    return Policy(
+        allow, deny, main.action("unknown"), waivers, shown_as, tuple(map(_clarification, clarifications))
+    )
 
 
 def _lines_matching(pattern: re.Pattern[str], lines: list[str]) -> list[int]:
@@ -86,6 +91,17 @@ class _Table:
         below = (line for line in _lines_matching(naming, self._lines) if line >= self.start)
         return PinwrightError(message, self._path, next(below, self.start))
 
+    def tables(self, key: str, known: Collection[str]) -> "list[_Table]":
+        entries = self.values.get(key, [])
+        if not isinstance(entries, list):
+            raise self.error(key, f"write each {key.removesuffix('s')} under its own [[{key}]].")
+        starts = iter(_lines_matching(re.compile(rf"\s*\[\[\s*{key}\s*\]\]", re.IGNORECASE), self._lines))
+        return [_Table(entry, known, self._path, self._lines, next(starts, 1)) for entry in entries]
+
+    def require(self, kind: str, *keys: str) -> None:
+        if missing := [key for key in keys if key not in self.values]:
+            raise self.error(f"{kind}s", f"this {kind} has no {' and no '.join(missing)}.")
+
     def text(self, key: str) -> str:
         value = self.values.get(key)
         if key == "version" and type(value) in (int, _Number):
@@ -100,11 +116,15 @@ class _Table:
         except ValueError as error:
             raise self.error(key, f"{key} must be one of {', '.join(Action)}.") from error
 
-    def license_list(self, key: str) -> LicenseList:
+    def texts(self, key: str, of_what: str) -> list[str]:
         entries = self.values.get(key, [])
         if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
-            raise self.error(key, f'{key} must be a list of licences, such as ["MIT"].')
-        return LicenseList(tuple(self._license(key, entry.strip()) for entry in entries))
+            raise self.error(key, f"{key} must be a list of {of_what}.")
+        return [entry.strip() for entry in entries]
+
+    def license_list(self, key: str) -> LicenseList:
+        entries = self.texts(key, 'licences, such as ["MIT"]')
+        return LicenseList(tuple(self._license(key, entry) for entry in entries))
 
     def _license(self, key: str, entry: str) -> str:
         """Spelt as the scanner spells it, so that `GPL-2.0` matches `GPL-2.0-only`."""
@@ -129,9 +149,23 @@ def _ecosystem(table: _Table) -> str:
     return ECOSYSTEM_SPELLINGS[kind]
 
 
+def _clarification(table: _Table) -> Clarification:
+    table.require("clarification", "type", "names", "license", "reason")
+    if not (license := licenses.normalise(table.text("license"))):
+        raise table.error(
+            "license", "license must be an SPDX expression. To waive an unknown one, add an exception."
+        )
+    keys = (package_key(_ecosystem(table), name) for name in table.texts("names", 'packages, such as ["a"]'))
+    return Clarification(tuple(keys), license, " ".join(table.text("reason").split()))
+
+
 def _waiver(table: _Table) -> LicenseWaiver:
-    if missing := [key for key in ("type", "name", "allow", "reason") if key not in table.values]:
-        raise table.error("exceptions", f"this exception has no {' and no '.join(missing)}.")
+    table.require("exception", "type", "name", "allow", "reason")
     version = table.text("version") if "version" in table.values else None
     name, reason = table.text("name"), " ".join(table.text("reason").split())
-    return LicenseWaiver(_ecosystem(table), name, version, table.license_list("allow"), reason, table.start)
+    variants = tuple(map(str.lower, table.texts("variants", 'ids or globs, such as ["vllm-*"]')))
+    if "variants" in table.values and not variants:
+        raise table.error("variants", "variants is empty. Remove it to cover every image.")
+    return LicenseWaiver(
+        _ecosystem(table), name, version, table.license_list("allow"), reason, table.start, variants
+    )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase, translate
 from functools import cached_property
@@ -56,6 +56,7 @@ class LicenseWaiver:
     allow: LicenseList
     reason: str
     line: int | None
+    variants: tuple[str, ...] = ()  # globs over ids; with none it applies to every image
 
     @cached_property
     def key(self) -> str:
@@ -69,8 +70,22 @@ class LicenseWaiver:
         wanted = parse_version(self.version or "") if self.ecosystem == "pypi" else None
         return wanted is not None and wanted == parse_version(package.version or "")
 
+    def applies_to(self, variant_id: str | None) -> bool:
+        return not self.variants or any(
+            variant_id and fnmatchcase(variant_id, glob) for glob in self.variants
+        )
+
     def __str__(self) -> str:
         return f"{self.key} {self.version}" if self.version else self.key
+
+
+@dataclass(frozen=True)
+class Clarification:
+    """One `[[clarifications]]` entry: the licence of packages that state none."""
+
+    keys: tuple[str, ...]  # globs
+    license: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -80,6 +95,16 @@ class Policy:
     unknown: Action
     waivers: tuple[LicenseWaiver, ...]
     file: str | None  # as findings name it; None for the default that pinwright ships
+    clarifications: tuple[Clarification, ...] = ()
+
+    def clarification_for(self, package: Package) -> Clarification | None:
+        naming = (each for each in self.clarifications for key in each.keys if fnmatchcase(package.key, key))
+        return next(naming, None)
+
+    def for_variants(self, *ids: str | None) -> "Policy":
+        """With the exceptions that apply to all of these. None is an image of no known variant."""
+        kept = (waiver for waiver in self.waivers if all(map(waiver.applies_to, ids or (None,))))
+        return replace(self, waivers=tuple(kept))
 
     def waivers_for(self, package: Package) -> Iterable[LicenseWaiver]:
         return (waiver for waiver in self.waivers if waiver.covers(package))

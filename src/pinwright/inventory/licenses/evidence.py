@@ -45,6 +45,8 @@ def _clash(one: str, other: str) -> bool:
     """The editions of a GNU licence bind differently, unless the earlier one allows the later."""
     earlier, later = sorted((one, other))
     are_gnu = all(re.match("[AL]?GPL-", name) for name in (one, other))
+    if all(name.startswith("LGPL-2") for name in (one, other)):
+        return False  # PyPI has one classifier for 2.0 and 2.1
     return are_gnu and edition(earlier) != edition(later) and not earlier.endswith("-or-later")
 
 
