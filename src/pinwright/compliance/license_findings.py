@@ -110,7 +110,7 @@ def _unstated(crates: Sequence[Package], action: Action) -> list[Finding]:
     ending = "The policy allows that." if action is Action.ALLOW else remedy
     return [
         rules.LICENSE_UNSTATED.finding(
-            f"{path} lists {plural(count, 'Rust crate')} and states no licence for any. {ending}",
+            f"{path} lists {plural(count, 'Rust crate')} whose licence nothing in the image states. {ending}",
             severity=_SEVERITIES[action],
         )
         for path, count in sorted(Counter(crate.path or "A program" for crate in crates).items())
