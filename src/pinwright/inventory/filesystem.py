@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from stat import S_IROTH, S_IXOTH
 
 from pinwright.common.errors import PinwrightError
 from pinwright.common.files import MIB
@@ -12,6 +13,7 @@ from pinwright.inventory.readers import Reader
 
 Layers = Sequence[tuple[str, LayerIndex]]  # with their digests, lowest first
 
+_DIRECTORY = int(Kind.DIRECTORY)
 _UNLISTED_FOLDER = Status(Kind.DIRECTORY, 0o755, 0, 0, 0, "", None, None)
 
 
@@ -79,6 +81,20 @@ class FileSystem:
         for prefix, folder in self._folders(path):
             for name, node in folder.items():
                 yield f"{prefix}/{name}", self._status(node)
+
+    def walk_restricted(self, path: str) -> Iterator[tuple[str, Status]]:
+        """As `walk`, but only what not everybody may read, or as a folder enter."""
+        restricted = {
+            start + row
+            for start, (_, index) in zip(self._overlay.starts, self.layers, strict=True)
+            for row, mode in enumerate(index.modes)
+            if not mode & S_IROTH or (not mode & S_IXOTH and index.kinds[row] == _DIRECTORY)
+        }
+        restricted.update(self._overlay.lower_targets)
+        for prefix, folder in self._folders(path):
+            for name, node in folder.items():
+                if (node.number if isinstance(node, Folder) else node) in restricted:
+                    yield f"{prefix}/{name}", self._status(node)
 
     def hidden_bytes(self) -> list[int]:
         """For each layer, the size of its files that later layers replace or delete."""

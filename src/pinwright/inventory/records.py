@@ -34,18 +34,22 @@ class RecordedFile(NamedTuple):
         if not self.is_hashed:
             return True
         actual, stated = self.found.sha256 or b"", self.digest[len("sha256=") :].rstrip("=")
-        # Some build tools write hex digits, or the other alphabet of base64.
+        if stated == base64.urlsafe_b64encode(actual)[:-1].decode():
+            return True
         return stated in (
-            base64.urlsafe_b64encode(actual)[:-1].decode(),
             actual.hex(),
             base64.b64encode(actual)[:-1].decode(),
-        )
+        )  # as some build tools write it
 
 
 def record_rows(files: FileSystem, distribution: str) -> list[list[str]]:
     """Path, hash and size; the last two may be empty. Raises csv.Error."""
     rows = csv.reader((files.text(f"{distribution}/RECORD", RECORD) or "").splitlines())
-    return [[row[0].removeprefix("./"), *row[1:3], "", ""][:3] for row in rows if row]
+    return [row if len(row) == 3 and row[0][:2] != "./" else _completed(row) for row in rows if row]
+
+
+def _completed(row: list[str]) -> list[str]:
+    return [row[0].removeprefix("./"), *row[1:3], "", ""][:3]
 
 
 def recorded_files(files: FileSystem, package: Package) -> Iterator[RecordedFile]:

@@ -36,9 +36,9 @@ def barrier_to(files: FileSystem, user: User, path: str, wanted: int) -> Barrier
 
 def barrier_inside(files: FileSystem, user: User, folder: str) -> Barrier | None:
     """A package's folder or module that the user may not read. Locks and caches are nobody's to import."""
-    for path, status in files.walk(folder):
+    for path, status in files.walk_restricted(folder):
         wanted = READ | EXECUTE if status.kind is Kind.DIRECTORY else READ
-        if status.mode & wanted != wanted and status.kind is not Kind.SYMLINK:
+        if status.kind is not Kind.SYMLINK:
             is_code = (
                 path.endswith((".py", ".so", "/METADATA")) or ".so." in path or f"{path}/__init__.py" in files
             )
