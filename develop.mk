@@ -10,7 +10,8 @@ $(UV_INSTALL) --no-deps --editable .
 endef
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: test lint bench generated
+BENCHMARKS := bench-changes bench-scan bench-assemble bench-loading bench-bisect
+.PHONY: test lint generated rehearse bench $(BENCHMARKS)
 
 test: setup
 	@.venv/bin/python -m compileall -q src
@@ -26,6 +27,36 @@ generated: setup
 	.venv/bin/pinwright schema >context.schema.json
 	.venv/bin/pinwright rules --format markdown >docs/rules.md
 
+rehearse: setup
+	.venv/bin/python -m rehearsal $(FLAGS)
+
+# One at a time, and all of them even after a missed goal.
 bench: setup
+	$(MAKE) --jobs=1 --keep-going $(BENCHMARKS)
+
+# The real standalone vLLM image, as an OCI layout and in Docker. Delete the folder to build it again.
+STANDALONE := .pinwright/standalone
+STANDALONE_TAG := localhost/pinwright-bench:standalone
+OWN_BASE := localhost/pinwright-debian
+
+$(STANDALONE)/index.json: | setup
+	scripts/bootstrap-base docker
+	.venv/bin/pinwright build vllm-standalone-cuda13.0-amd64 --engine docker --network host \
+		--set base_image=$(OWN_BASE) --set base_image_tag=bookworm --tag $(STANDALONE_TAG) --output $(@D)
+
+bench-changes: setup
 	.venv/bin/python bench/changes.py
-	.venv/bin/python bench/scan.py $(FLAGS)
+
+bench-scan: $(STANDALONE)/index.json
+	.venv/bin/python bench/scan.py --standalone $(STANDALONE) $(FLAGS)
+
+bench-assemble: setup
+	scripts/bootstrap-base docker
+	.venv/bin/python bench/assemble.py --base $(OWN_BASE):bookworm
+
+bench-loading: $(STANDALONE)/index.json
+	.venv/bin/python bench/loading.py loader $(STANDALONE) $(STANDALONE_TAG)
+	.venv/bin/python bench/loading.py breaks $(STANDALONE) $(STANDALONE_TAG) --confirm
+
+bench-bisect: $(STANDALONE)/index.json
+	.venv/bin/python bench/bisecting.py oci:$(STANDALONE)
