@@ -124,8 +124,8 @@ def _stand_in_images(lane: Lane, debian: str) -> None:
         lane.stood_in.append(f"stubs for {', '.join(['torch', *stubs])}")
     if vendor and variant.device_kind == "cuda":
         # These vendors use the system's Python, and Debian's is another than Ubuntu's.
-        asked = ["python3", "-c", "import sys; print('%d.%d' % sys.version_info[:2])"]
-        command = ["docker", "run", "--rm", "--network", "none", lane.settings["runtime_image"], *asked]
+        command = ["docker", "run", "--rm", "--network=none", "--entrypoint=python3"]
+        command += [lane.settings["runtime_image"], "-c", "import sys; print('%d.%d' % sys.version_info[:2])"]
         lane.settings["python_version"] = subprocess.check_output(command, text=True).strip()
         lane.stood_in.append(f"Python {lane.settings['python_version']} for {python_version(variant)}")
     if indexed := [wanted.name for wanted in plan.requirements if wanted.name not in stubs]:
