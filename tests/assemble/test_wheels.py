@@ -251,3 +251,12 @@ def test_a_source_package_with_native_code_is_refused(source_package, locked, as
     assert result.exit_code == 2
     assert "not pure Python" in result.stderr
     assert "--no-assemble" in result.stderr
+
+
+def test_patch_can_be_kept_from_running_a_build_script(source_package, patch, image):
+    log = source_package("py3-none-any")
+    refused = document_of(patch(image(), "app", "--wheels-only"), status=1)
+    assert rules_of(refused) == [("patch-conflict", "app")]
+    assert not log.exists()
+    document_of(patch(image(), "app"))
+    assert log.exists()

@@ -3,6 +3,7 @@ from itertools import combinations
 import pytest
 
 from pinwright.bisect.search import Mix, Result, find_culprits
+from pinwright.common.cache_root import cache_root
 
 NAMES = [f"p{number:02}" for number in range(40)]
 FREE = dict.fromkeys(NAMES, Mix())
@@ -51,3 +52,13 @@ def test_untestable_mixes_are_walked_around(culprit):
 def test_suspects_that_cannot_be_told_apart_are_all_named():
     found, _ = search(["p07"], untestable=lambda mix: ("p07" in mix) != ("p08" in mix))
     assert (found.names, found.is_smallest) == ({"p07", "p08"}, False)
+
+
+def test_pruning_the_cache_forgets_an_interrupted_search(pinwright):
+    journal = cache_root() / "bisect/search.json"
+    journal.parent.mkdir(parents=True, exist_ok=True)
+    journal.write_text("{}")
+    assert pinwright("cache", "prune").exit_code == 0
+    assert journal.exists()
+    assert pinwright("cache", "prune", "--all").exit_code == 0
+    assert not journal.exists()

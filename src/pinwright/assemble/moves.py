@@ -27,9 +27,14 @@ class Resolver:
     """A package moves if it is asked for, or if a new release needs that. Its dependents never do."""
 
     def __init__(
-        self, inventory: Inventory, target: Target, given: Sequence[Wheel], dropped: Collection[str]
+        self,
+        inventory: Inventory,
+        target: Target,
+        given: Sequence[Wheel],
+        dropped: Collection[str],
+        wheels_only: Collection[str] = (),
     ) -> None:
-        self._target, self._dropped = target, set(dropped)
+        self._target, self._dropped, self._wheels_only = target, set(dropped), wheels_only
         self._given = {wheel.name: wheel for wheel in given}
         self.installed = {
             name: Shipped(package.version or "", package.requires or (), "the image")
@@ -87,6 +92,7 @@ class Resolver:
                 "output-file": [f"{name}=={version}" for name, version in {**versions, **preferred}.items()],
             }
             options = [f"--no-emit-package={name}" for name in (*held, *self._given)]
+            options += [f"--only-binary={name}" for name in self._wheels_only]
             options += ["--find-links=installed"] if free is None else []
             found = compile_requirements(Path(name), files, self._target.python, self._platform(), options)
         return [

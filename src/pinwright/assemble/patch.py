@@ -48,6 +48,13 @@ class PatchRequest:
     trust: Trust = field(default_factory=Trust)
     project: Project | None = None  # for its VEX statements and policies
     variant: Variant | None = None  # of that project, where the patch must keep its pins
+    wheels_only: bool = False  # so that no source package's build script runs
+
+    @property
+    def never_built(self) -> list[str]:
+        if self.wheels_only:
+            return [":all:"]
+        return [name.lower() for name in self.variant.texts("wheels_only")] if self.variant else []
 
 
 @dataclass(frozen=True)
@@ -134,7 +141,7 @@ def _changed(
     target = target_of(before)
     given = [local_wheel(Path(text), target) for text in request.requirements if text.endswith(".whl")]
     dropped = set(map(canonicalize_name, request.remove)) & set(map(name_of, importable_copies(before)))
-    resolver = Resolver(before, target, given, dropped)
+    resolver = Resolver(before, target, given, dropped, request.never_built)
     findings = list(_not_needed(wanted, request.remove, dropped, resolver))
     try:
         if request.fix:
@@ -149,7 +156,7 @@ def _changed(
     after, changed = before, []
     if fixes.releases or given or dropped:
         compiler, warnings = choose_python(target.python, request.python, request.bytecode)
-        layer = PatchLayer(image, before, target, compiler)
+        layer = PatchLayer(image, before, target, compiler, request.never_built)
         layer.add(fixes.releases, given, dropped)
         content, after, changed = *layer.write(request.project, attached), layer.changed
         findings += [*warnings, *_hidden(after, changed), *_brought(before, after, target, request)]

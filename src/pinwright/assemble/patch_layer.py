@@ -27,7 +27,15 @@ from pinwright.verify.patch_record import PatchedPackage, PatchRecord, PatchWhee
 
 
 class PatchLayer:
-    def __init__(self, image: Image, before: Inventory, target: Target, python: HostPython | None) -> None:
+    def __init__(
+        self,
+        image: Image,
+        before: Inventory,
+        target: Target,
+        python: HostPython | None,
+        wheels_only: Collection[str],
+    ) -> None:
+        self._wheels_only = wheels_only
         self._image, self._before, self._target, self._python = image, before, target, python
         self._earlier = patch_record(before.image)
         self._wheels: dict[Wheel, tuple[str, ...]] = {}  # with the hashes of the source, where it was built
@@ -94,5 +102,5 @@ class PatchLayer:
             ) from error
 
     def _fetched(self, releases: Sequence[Release]) -> dict[Wheel, tuple[str, ...]]:
-        wheels = fetch_wheels(releases, self._target, builder=self._python)
+        wheels = fetch_wheels(releases, self._target, self._wheels_only, self._python)
         return {w: each.hashes if w.built_here else () for w, each in zip(wheels, releases, strict=True)}

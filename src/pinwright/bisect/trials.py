@@ -3,9 +3,11 @@
 import hashlib
 import json
 import signal
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from pinwright.bisect.search import Result
@@ -120,7 +122,7 @@ class Trials:
     def __init__(self, identity: str, test: Test, surroundings: Surroundings, repeat: int) -> None:
         self._test, self._surroundings, self._repeat = test, surroundings, repeat
         key = hashlib.sha256(repr((identity, test, surroundings, repeat)).encode(errors="replace"))
-        self._journal = cache_root() / "bisect" / f"{key.hexdigest()}.json"
+        self._journal = _journals() / f"{key.hexdigest()}.json"
         self.done: dict[str, Trial] = {}
         self.runs = 0
 
@@ -160,3 +162,18 @@ class Trials:
                 self._journal.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 write_atomic(self._journal, json.dumps({"done": self.done, "runs": self.runs}))
         return self.done[key]
+
+
+def prune_journals(max_idle_seconds: float) -> list[int]:
+    """Of searches that were never resumed. Gives the size of each."""
+    sizes = []
+    for journal in _journals().glob("*.json"):
+        with suppress(FileNotFoundError):
+            if time.time() - (status := journal.stat()).st_mtime >= max_idle_seconds:
+                journal.unlink()
+                sizes.append(status.st_size)
+    return sizes
+
+
+def _journals() -> Path:
+    return cache_root() / "bisect"

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.markers import UndefinedEnvironmentName
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from pinwright.common.architectures import MACHINES
 
@@ -53,7 +53,7 @@ def declared_by(
             askers = [
                 extra for extra in ("", *extras) if not marker or marker.evaluate(markers | {"extra": extra})
             ]
-        except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName):
+        except (ValueError, UndefinedEnvironmentName):
             invalid.append(text)
             continue
         if askers:
@@ -65,5 +65,5 @@ def declared_by(
 def meets(version: str, specifier: str) -> bool:
     try:
         return not specifier or SpecifierSet(specifier).contains(Version(version), prereleases=True)
-    except InvalidVersion:
+    except ValueError:
         return False

@@ -20,7 +20,7 @@ COMPONENTS = {
     for component in (
         Component("vllm", "vllm_ref", ("pypi:vllm",)),
         Component("vllm-omni", "vllm_omni_ref", ("pypi:vllm-omni",)),
-        Component("sglang", "sglang_ref", ("pypi:sglang",)),
+        Component("sglang", "sglang_ref", ("pypi:sglang", "pypi:sglang-cpu")),
         Component("trtllm", "trtllm_ref", ("pypi:tensorrt-llm",)),
         Component("ai-dynamo", "dynamo_version", ("pypi:ai-dynamo", "pypi:ai-dynamo-runtime")),
         Component("transformers", "transformers_version", ("pypi:transformers",)),

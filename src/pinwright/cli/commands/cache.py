@@ -73,11 +73,13 @@ def prune(days: int, everything: bool, output_format: str) -> None:
       pinwright cache prune --days 7
     """
     from pinwright.assemble.store import Store
+    from pinwright.bisect.trials import prune_journals
     from pinwright.inventory.cache import Cache
     from pinwright.scan.report import megabytes
 
     idle = float("-inf") if everything else days * _DAY
     removed = [*(file.size for file in Cache().prune(idle)), *(item.size for item in Store().prune(idle))]
+    removed += prune_journals(idle)
     size = sum(removed)
     if output_format == "json":
         click.echo(as_json({"removed": len(removed), "bytes": size}))

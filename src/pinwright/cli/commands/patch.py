@@ -29,6 +29,11 @@ if TYPE_CHECKING:
     shell_complete=complete_variant,
     help="Also refuse a patch that breaks this variant's pins or claims.",
 )
+@click.option(
+    "--wheels-only",
+    is_flag=True,
+    help="Take no source package, whose build script would run on this machine.",
+)
 @trust_options()
 @db_option()
 @vex_option()
@@ -42,6 +47,7 @@ def command(
     destination: str,
     platform: str | None,
     variant_id: str | None,
+    wheels_only: bool,
     trust: "Trust",
     db: Path | None,
     vex: tuple[Path, ...],
@@ -74,6 +80,7 @@ def command(
         trust=trust,
         project=project,
         variant=project.context.variant(variant_id) if project and variant_id else None,
+        wheels_only=wheels_only,
     )
     result = patch(image, destination, request)
     lead = f"{changes_table(result.changed)}\n\n{outcome_line(destination, result.digest)}"
