@@ -25,6 +25,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import same_files
+
 from pinwright.image.daemon import docker_client
 from pinwright.project import Project
 from pinwright.reports.text import table
@@ -112,6 +114,8 @@ class Bench:
         self.images: list[str] = []
         self.ours: dict[str, Run] = {}
         self.peer: dict[str, float] = {}
+        self.paths: same_files.Paths = {}
+        self.unexplained: int | None = None
 
     def prepare(self) -> None:
         """Two copies of the project, one of them bumped, and the image without its packages."""
@@ -164,7 +168,7 @@ class Bench:
         shutil.rmtree(self.work / "cold")
         os.sync()
         with empty_registry(self.work / "registry") as registry:
-            self.ours["first"] = self.assemble("first", f"{registry.host}/ours:1")
+            self.ours["first"] = self.assemble("first", first := f"{registry.host}/ours:1")
             os.sync()
             before = registry.stored()
             self.ours["bump"] = self.assemble("bumped", bumped := f"{registry.host}/ours:2")
@@ -174,6 +178,7 @@ class Bench:
             self.ours["patch"] = self.pinwright(".", "patch", bumped, *change)
             assert json.loads(self.ours["patch"].output)["changed"]
             read = registry.served() - before
+            self.paths = same_files.paths_of(first)
         shutil.rmtree(self.work / "cache")
         return pushed / MB, read / MB
 
@@ -185,6 +190,7 @@ class Bench:
                 self.images.append(tag := f"{registry.host}/{self.name}:{work}")
                 built = self.buildx(project, "--tag", tag)
                 self.peer[work] = built.seconds + run("docker", "push", tag).seconds
+            self.unexplained = same_files.compare(self.paths, same_files.paths_of(self.images[1]))
         self.peer["patch"] = self.peer["bump"]
 
     def clean_engine(self) -> None:
@@ -213,6 +219,7 @@ def verdicts(bench: Bench, pushed: float, read: float) -> list[tuple[str, str, s
             (title, f"{ours:.1f} s", peers, f"{factor} times", peer >= factor * ours if peer else None)
         )
     digests = {json.loads(bench.ours[work].output)["digest"] for work in ("cold", "first")}
+    odd = bench.unexplained
     memory = max(each.megabytes for each in bench.ours.values())
     return [
         *rows,
@@ -220,6 +227,7 @@ def verdicts(bench: Bench, pushed: float, read: float) -> list[tuple[str, str, s
         ("pushed after the bump", f"{pushed:.1f} MB", "", "50 MB", pushed <= 50),
         ("read by the patch", f"{read:.3f} MB", "", "1 MB", read < 1),
         ("digests of two runs", str(len(digests)), "", "1", len(digests) == 1),
+        ("unexplained differences in files", str(odd), "", "0", None if odd is None else not odd),
         ("memory, with the compilers", f"{memory:.0f} MB", "", "500 MB", memory <= 500),
     ]
 
@@ -239,6 +247,7 @@ def main() -> int:
     parser.add_argument("--skip-peer", action="store_true", help="leaves the goals of speed unjudged")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="pinwright-bench-") as name:
+        os.environ["PINWRIGHT_CACHE_DIR"] = f"{name}/comparing"
         bench = Bench(Path(name), options)
         try:
             bench.prepare()

@@ -21,12 +21,19 @@ OTHER_CONTENT = {
 }
 
 
-def paths_of(reference: str) -> dict[str, Status]:
+Paths = dict[str, Status]
+
+
+def paths_of(reference: str) -> Paths:
     files = scan_image(reference, deep=True).files
     return {path: status._replace(layer=None) for path, status in files.walk()}
 
 
 def kind_of_difference(path: str, ours: Status | None, theirs: Status | None) -> str | None:
+    if path.endswith("/venv/.lock") and not ours:
+        return "uv's lock"
+    if path.endswith(".dist-info/RECORD") and theirs:
+        theirs = theirs._replace(mode=0o644)  # uv keeps the mode that the wheel gives it
     if ours and theirs and ours._replace(size=theirs.size, sha256=theirs.sha256) == theirs:
         return next((kind for glob, kind in OTHER_CONTENT.items() if fnmatch(path, glob)), None)
     return None
@@ -38,9 +45,8 @@ def described(status: Status | None) -> str:
     return f"{status.kind.name.lower()} {status.mode:o} {status.uid}:{status.gid} {status.size} {status.link}"
 
 
-def compare(assembled: str, built: str) -> int:
+def compare(ours: Paths, theirs: Paths) -> int:
     """Prints the differences, and returns how many are unexplained."""
-    ours, theirs = paths_of(assembled), paths_of(built)
     counts: Counter[str] = Counter()
     for path in sorted(ours.keys() | theirs.keys()):
         one, other = ours.get(path), theirs.get(path)
@@ -53,4 +59,4 @@ def compare(assembled: str, built: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(bool(compare(*sys.argv[1:])) if len(sys.argv) == 3 else __doc__)
+    sys.exit(bool(compare(*map(paths_of, sys.argv[1:]))) if len(sys.argv) == 3 else __doc__)
