@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pinwright.common.errors import PinwrightError
 from pinwright.common.findings import Finding, Severity
-from pinwright.lint.run import check_project
+from pinwright.lint.mistakes import check_folder
 from pinwright.project import Project
 from pinwright.scan.load import image_sbom, load_inventory
 from pinwright.verify.run import verify as verify_inventory
@@ -25,7 +25,7 @@ def render(root: str | Path, variant_id: str) -> str:
 
 
 def check(root: str | Path) -> list[Finding]:
-    return check_project(Project.open(Path(root)))
+    return check_folder(Path(root).absolute())
 
 
 def sbom(image: str, platform: str | None = None) -> str:

@@ -27,6 +27,12 @@ def test_help_has_an_example(pinwright, path):
     assert re.search(rf"Examples?:\n\s+pinwright {' '.join(path)}", pinwright(*path, "--help").stdout)
 
 
+def test_help_lists_each_command_once_under_a_task(pinwright):
+    tasks = pinwright("--help").stdout.partition("Start a project:")[2]
+    assert sorted(re.findall(r"^  (\w+)  ", tasks, re.MULTILINE)) == main.list_commands(None)
+    assert "Other commands" not in tasks, "Give the new command a task in pinwright/cli/__init__.py."
+
+
 def test_help_imports_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "pinwright", "--help"]
     trace = subprocess.run(command, capture_output=True, text=True, check=True).stderr

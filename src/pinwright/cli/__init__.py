@@ -14,7 +14,17 @@ import click
 
 from pinwright.cli import commands
 from pinwright.cli.process import as_command, discard_output
-from pinwright.common.errors import PinwrightError
+from pinwright.common.errors import PinwrightError, each_of
+
+_TASKS = {
+    "Start a project": ("init", "doctor", "check"),
+    "Read a project": ("list", "pins", "explain", "render", "rules", "schema"),
+    "Change versions": ("outdated", "bump", "lock", "diff"),
+    "Make images": ("build", "assemble", "patch", "publish"),
+    "Check an image": ("verify", "smoke", "supports", "compare", "bisect"),
+    "Audit an image": ("sbom", "vulns", "audit", "baseline"),
+    "Run in CI": ("matrix", "bake", "cache"),
+}
 
 
 class _Commands(click.Group):
@@ -27,6 +37,20 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        names = self.list_commands(ctx)
+        others = [name for name in names if not any(name in listed for listed in _TASKS.values())]
+        width = max(map(len, names))
+        for task, listed in {**_TASKS, "Other commands": others}.items():
+            rows = [
+                (name.ljust(width), command.get_short_help_str(limit=200))
+                for name in listed
+                if (command := self.get_command(ctx, name))
+            ]
+            if rows:
+                with formatter.section(task):
+                    formatter.write_dl(rows)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -37,7 +61,8 @@ class _Commands(click.Group):
             discard_output()
             if isinstance(error, OSError) and error.errno == errno.EPIPE:  # the reader left, as `head` does
                 ctx.exit(128 + signal.SIGPIPE)
-            click.echo(f"error: {error}", err=True)
+            for each in each_of(error) if isinstance(error, PinwrightError) else [error]:
+                click.echo(f"error: {each}", err=True)
             ctx.exit(2)
 
 

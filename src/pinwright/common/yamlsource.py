@@ -5,13 +5,13 @@ limit, so the tree is built here from its parser's events.
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
 import yaml
 
-from pinwright.common.errors import PinwrightError, did_you_mean
+from pinwright.common.errors import Mistakes, PinwrightError, did_you_mean
 from pinwright.common.files import MIB
 
 MAX_BYTES = 1 * MIB
@@ -34,6 +34,7 @@ class Node:
     line: int  # of its key, where it has one
     size: int = 1
     depth: int = 1
+    is_blank: bool = field(default=False, compare=False)  # null because nothing was typed
 
     def value(self) -> Value:
         if isinstance(self.content, list):
@@ -50,10 +51,10 @@ def scalar_value(text: str, quoted: bool = False) -> str | bool | None:
     return None if not quoted and folded in ("", "~", "null") else text
 
 
-def parse_yaml(text: str, path: Path) -> Node:
-    """Mapping keys come back in lower case."""
+def parse_yaml(text: str, path: Path, mistakes: Mistakes | None = None) -> Node:
+    """Mapping keys come back in lower case. With `mistakes`, the reading goes on wherever it can."""
     try:
-        return _Composer(yaml.parse(text, Loader=yaml.CSafeLoader), path).document()
+        return _Composer(yaml.parse(text, Loader=yaml.CSafeLoader), path, mistakes).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         # The parser may notice a fault one line late.
@@ -76,13 +77,14 @@ def record_of(
 ) -> dict[str, Node]:
     """A mapping with a fixed set of fields."""
     fields, known = mapping_of(node, what, path), [*required, *optional]
-    for name, field in fields.items():
-        if name not in known:
+    if unknown := [name for name in fields if name not in known]:
+        mistakes = Mistakes()
+        for name in unknown:
             hint = did_you_mean(name, known) or f" Its fields are {', '.join(known)}."
-            raise PinwrightError(f"{what} has no field {name}.{hint}", path, field.line)
-    for name in required:
-        if name not in fields:
-            raise PinwrightError(f"{what} needs `{name}`.", path, node.line)
+            mistakes.add(PinwrightError(f"{what} has no field {name}.{hint}", path, fields[name].line))
+        mistakes.raise_any()
+    if missing := [f"`{name}`" for name in required if name not in fields]:
+        raise PinwrightError(f"{what} needs {' and '.join(missing)}.", path, node.line)
     return fields
 
 
@@ -104,8 +106,8 @@ def texts_of(node: Node | None, what: str, path: Path) -> tuple[str, ...]:
 
 
 class _Composer:
-    def __init__(self, events: Iterator[yaml.Event], path: Path) -> None:
-        self._events, self._path = events, path
+    def __init__(self, events: Iterator[yaml.Event], path: Path, mistakes: Mistakes | None) -> None:
+        self._events, self._path, self._mistakes = events, path, mistakes
         self._anchors: dict[str, Node] = {}
 
     def document(self) -> Node:
@@ -124,15 +126,17 @@ class _Composer:
         line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise PinwrightError(f"*{event.anchor} names no finished anchor above it.", self._path, line)
+                self._report(f"*{event.anchor} names no finished anchor above it.", line)
+                return Node(None, line)
             return self._anchors[event.anchor]
         if depth > MAX_DEPTH:
             raise self._too_deep(line)
         tag = getattr(event, "tag", None)
         if tag and not tag.startswith("tag:yaml.org,2002:"):
-            raise PinwrightError(f"YAML reads {tag} as a tag. Put the value in quotes.", self._path, line)
+            self._report(f"YAML reads {tag} as a tag. Put the value in quotes.", line)
         if isinstance(event, yaml.ScalarEvent):
-            node = Node(scalar_value(event.value, quoted=bool(event.style)), line)
+            value = scalar_value(event.value, quoted=bool(event.style))
+            node = Node(value, line, is_blank=not (event.value or event.style or tag))
         elif isinstance(event, yaml.SequenceStartEvent):
             node = self._collection([self._node(item, depth + 1) for item in self._until_end()], line)
         else:
@@ -154,8 +158,9 @@ class _Composer:
             name, value = key.content.lower(), self._node(next(self._events), depth + 1)
             if name in own:
                 message = f"duplicate key {key.content}, first given on line {own[name].line}. Keep one."
-                raise PinwrightError(message, self._path, key.line)
-            own[name] = Node(value.content, key.line, value.size, value.depth)
+                self._report(message, key.line)
+                continue
+            own[name] = Node(value.content, key.line, value.size, value.depth, value.is_blank)
         if merge := own.pop("<<", None):
             self._collection([merge], merge.line)
             for source in merge.content if isinstance(merge.content, list) else [merge]:
@@ -171,6 +176,12 @@ class _Composer:
         if depth > MAX_DEPTH:
             raise self._too_deep(line)
         return Node(content, line, size, depth)
+
+    def _report(self, message: str, line: int) -> None:
+        error = PinwrightError(message, self._path, line)
+        if self._mistakes is None:
+            raise error
+        self._mistakes.add(error)
 
     def _too_deep(self, line: int) -> PinwrightError:
         return PinwrightError(f"nests deeper than the limit of {MAX_DEPTH} levels.", self._path, line)

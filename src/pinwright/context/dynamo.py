@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from pinwright.common.architectures import ARCHITECTURES
-from pinwright.common.errors import PinwrightError
+from pinwright.common.errors import Mistakes, PinwrightError
 from pinwright.common.yamlsource import Node, mapping_of
 from pinwright.context.model import Context
 from pinwright.context.pins import Component, Definition, Scope, version_in_tag
@@ -42,7 +42,7 @@ TARGET_KEYS = {
 }
 
 
-def read_dynamo(top: dict[str, Node], path: Path) -> Context:
+def read_dynamo(top: dict[str, Node], path: Path, mistakes: Mistakes) -> Context:
     sections = {name: dict(mapping_of(node, f"the section {name}", path)) for name, node in top.items()}
     notes = tuple(
         f"{name}.variants on line {skipped.line} was skipped: pinwright has no opt-in variants."
@@ -64,7 +64,7 @@ def read_dynamo(top: dict[str, Node], path: Path) -> Context:
     known = (*cells, *_cells(DYNAMO, cells[0].device))
     scopes: Scopes = {}
     for name, section in sections.items():
-        scopes |= read_section(name, Node(section, top[name].line), known, DYNAMO, path)
+        scopes |= read_section(name, Node(section, top[name].line), known, DYNAMO, path, mistakes)
     _derive_framework_pins(scopes)
     _derive_target_images(scopes)
     for key in ("nixl_ref", "nixl_ucx_ref") if "triton" in top else ():

@@ -71,12 +71,15 @@ _SHAPES: dict[str, Schema] = {
     "smoke": _CHECKS,
     "smoke_extra": _CHECKS,
 }
+FLAG_KEYS = tuple(key for key, shape in _SHAPES.items() if shape is _FLAG)
+WORD_LIST_KEYS = tuple(key for key, shape in _SHAPES.items() if shape is _WORDS)
 
 
 def json_schema() -> Schema:
     pins = {each.key: f"The pin of {each.name}: a version or a range." for each in COMPONENTS.values()}
     keys = {key: {"description": text, **_SHAPES.get(key, _TEXT)} for key, text in (pins | KEYS).items()}
-    cell = _record(("targets", "arch"), targets=_WORDS, arch=_list({"enum": list(ARCHITECTURES)}), efa=_WORDS)
+    arches = _list({"enum": list(ARCHITECTURES)})
+    cell = _record(("targets", "arch"), targets=_WORDS, arch=arches, efa=_WORDS, exclude=_WORDS)
     package = {"type": "string", "pattern": f"^({'|'.join(ECOSYSTEMS)}):."}
     component = _record(("key", "packages"), **_texts("key", "repo_key"), packages=_list(package))
     return {

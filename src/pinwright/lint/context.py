@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator
 
 from pinwright.common.errors import did_you_mean
 from pinwright.common.findings import Finding, Severity
-from pinwright.context import Context, Variant
+from pinwright.context import Context, Definition, Variant
+from pinwright.context.keys import KEYS
 from pinwright.context.pins import version_in_tag
 from pinwright.lint import rules
 
@@ -18,6 +19,33 @@ def unread_keys(context: Context, read: Collection[str]) -> Iterator[Finding]:
         if key not in read:
             hint = did_you_mean(key, read) or " Remove it, or use it in a template."
             yield rules.UNUSED_KEY.finding(f"nothing reads {key}.{hint}", None, *place)
+
+
+def empty_values(context: Context) -> Iterator[Finding]:
+    written = {
+        (found.node.line, key): found for keys in context.scopes.values() for key, found in keys.items()
+    }
+    pinned_by = {component.key: name for name, component in context.components.items()}
+    for (_, key), found in sorted(written.items()):
+        yield from _if_empty(key, found, pinned_by.get(key))
+
+
+def empty_pins(variant: Variant) -> Iterator[Finding]:
+    for name, component in variant.components.items():
+        if (found := variant.definitions.get(component.key)) and found.line:
+            yield from _if_empty(component.key, found, name)
+
+
+def _if_empty(key: str, found: Definition, component: str | None) -> Iterator[Finding]:
+    if found.node.is_blank or (found.node.content == "" and _needs_text(key)):
+        effect = f"leaves {component} unpinned" if component else "leaves it without a value"
+        message = f"{key} is empty, which {effect}. Give it a value, or write `null` if you mean that."
+        yield rules.EMPTY_VALUE.finding(message, component, *found.place)
+
+
+def _needs_text(key: str) -> bool:
+    """To a template's own key, such as a list of flags, "" may be a real value."""
+    return key in KEYS or key.endswith(("_version", "_ref", "_image", "_tag", "_digest"))
 
 
 def pin_findings(variant: Variant) -> Iterator[Finding]:

@@ -15,6 +15,18 @@ UNUSED_KEY = Rule(
     "No template, component or command reads this key of context.yaml.",
     "Correct its spelling, or remove it.",
 )
+BAD_VALUE = Rule(
+    "bad-value",
+    Severity.ERROR,
+    "A value in context.yaml has a form that pinwright cannot use, so a build would stop on it.",
+    "Correct the line that the message names.",
+)
+EMPTY_VALUE = Rule(
+    "empty-value",
+    Severity.WARNING,
+    "A key of context.yaml is empty. That counts as null, so a pin or a digest may be dropped.",
+    "Give it a value, or write `null` if you mean that.",
+)
 MOVING_REF = Rule(
     "moving-ref",
     Severity.ERROR,

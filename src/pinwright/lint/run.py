@@ -12,7 +12,7 @@ from pinwright.context import CONTEXT_FILE, Variant
 from pinwright.context.selectors import matching
 from pinwright.context.smoke import smoke_checks
 from pinwright.lint import rules
-from pinwright.lint.context import pin_findings, tag_findings, unread_keys
+from pinwright.lint.context import empty_values, pin_findings, tag_findings, unread_keys
 from pinwright.lint.dockerfile import dockerfile_findings
 from pinwright.lint.serving import serving_layer_findings
 from pinwright.lock.freshness import lock_findings
@@ -26,6 +26,7 @@ from pinwright.verify.loading.verdicts import load_waivers
 def check_project(project: Project) -> list[Finding]:
     context = project.context
     findings = [rules.SKIPPED.finding(note, None, CONTEXT_FILE) for note in context.notes]
+    findings += empty_values(context)
     findings += by_variant(
         (variant.id, finding)
         for variant in context.variants
@@ -49,6 +50,10 @@ def _inputs(project: Project, variant: Variant) -> Iterator[Finding]:
     for read_keys in (wanted_gpus, load_waivers, edited_files):  # else a mistake shows only after a build
         read_keys(variant)
     yield from serving_layer_findings(project, variant)
+    yield from missing_smoke_files(project, variant)
+
+
+def missing_smoke_files(project: Project, variant: Variant) -> Iterator[Finding]:
     for check in smoke_checks(variant):
         for path in check.project_files:
             if not (project.root / path).exists():

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pinwright.common.errors import PinwrightError, did_you_mean
+from pinwright.common.progress import say
 from pinwright.context import CONTEXT_FILE, Context, Variant, find_root, load_context
 from pinwright.context.keys import KEYS
 from pinwright.project.baseline_manifest import Manifest
@@ -15,6 +16,14 @@ from pinwright.project.source_lock import SourceLock, read_source_lock
 
 if TYPE_CHECKING:
     from pinwright.render import Renderer
+
+
+def project_root(given: Path | None) -> Path:
+    if not (found := given or find_root(Path.cwd())):
+        raise PinwrightError(
+            f"no {CONTEXT_FILE} here or in a folder above. Pass --root DIR, or run `pinwright init DIR`."
+        )
+    return found.absolute()
 
 
 class Project:
@@ -27,11 +36,7 @@ class Project:
     @classmethod
     def open(cls, root: Path | None = None) -> "Project":
         """The project in `root`, or else in the nearest folder upward that has a context.yaml."""
-        if not (found := root or find_root(Path.cwd())):
-            raise PinwrightError(
-                f"no {CONTEXT_FILE} here or in a folder above. Pass --root DIR, or run `pinwright init DIR`."
-            )
-        return cls(found.absolute())
+        return cls(project_root(root))
 
     def with_overrides(self, overrides: Mapping[str, str]) -> "Project":
         """The project as `--set KEY=VALUE` changes it. A key that nothing knows is taken for a typo."""
@@ -45,6 +50,9 @@ class Project:
                     f" Did you mean {component.key}?" if component else did_you_mean(key, self.context.keys)
                 )
                 raise PinwrightError(f"--set {key}: no template or component reads that key.{hint}")
+        for name, component in self.context.components.items():
+            if overrides.get(component.key) == "":  # as an unset variable of the shell leaves it
+                say(f"warning: --set {component.key}= leaves {name} unpinned. Write null if you mean that.")
         return changed
 
     @cached_property

@@ -1,7 +1,6 @@
 import click
 
-from pinwright.cli.output import exit_with_findings, format_option
-from pinwright.cli.project import open_project
+from pinwright.cli.output import exit_with_findings, format_option, given_root
 
 
 @click.command("check")
@@ -9,12 +8,22 @@ from pinwright.cli.project import open_project
 def command(output_format: str) -> None:
     """Lint the whole project, offline.
 
-    Renders every variant, and checks pins, locks, advisories and baselines.
+    Renders every variant, and checks pins, locks, advisories and baselines. One run names every mistake
+    in context.yaml.
 
     \b
     Example:
       pinwright check
     """
-    from pinwright.lint.run import check_project
+    from pinwright.lint.mistakes import FaultyContext, check_folder
+    from pinwright.project.folder import project_root
+    from pinwright.reports.findings import findings_text
 
-    exit_with_findings(check_project(open_project()), output_format)
+    try:
+        findings = check_folder(project_root(given_root()))
+    except FaultyContext as error:
+        # With exit status 2 there is no result on stdout, and no tally of a lint that could not finish.
+        for line in findings_text(error.findings).splitlines()[:-1]:
+            click.echo(line, err=True)
+        raise
+    exit_with_findings(findings, output_format)
