@@ -23,7 +23,7 @@ from pinwright.compliance.policy import POLICY_FILE
 from pinwright.context import Variant
 from pinwright.context.plan import install_plan
 from pinwright.image.writing import parse_destination
-from pinwright.lint.context import pin_findings, tag_findings
+from pinwright.lint.context import empty_pins, pin_findings, tag_findings
 from pinwright.lint.serving import serving_layer_findings
 from pinwright.lock.freshness import lock_state
 from pinwright.lock.rules import LOCK_OVERRIDDEN
@@ -74,7 +74,7 @@ class Builder:
 
     def _prepared(self, variant: Variant) -> Build:
         project, options = self._project, self._options
-        findings = [*self._lock(variant), *tag_findings(variant)]
+        findings = [*self._lock(variant), *tag_findings(variant), *empty_pins(variant)]
         findings += (replace(each, severity=Severity.ERROR) for each in pin_findings(variant) if each.package)
         findings += serving_layer_findings(project, variant)
         findings += (replace(each, variants=()) for each in pin_advisories(project, [variant]))
