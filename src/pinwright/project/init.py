@@ -1,6 +1,7 @@
 """Writes the shipped project into a folder."""
 
 import json
+from collections.abc import Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -8,12 +9,16 @@ from pinwright.common.errors import PinwrightError
 from pinwright.common.files import write_atomic
 from pinwright.common.findings import some_of
 from pinwright.common.redaction import without_credentials
-from pinwright.project.shipped import shipped_files
+from pinwright.project.folder import Project
+from pinwright.project.shipped import shipped_files, shipped_root
+from pinwright.project.subset import cut_down
 
 
-def init_project(folder: Path, keep_existing: bool) -> tuple[list[str], list[str]]:
+def init_project(folder: Path, keep_existing: bool, only: Sequence[str] = ()) -> tuple[list[str], list[str]]:
     """The names written, and those that were there already. Never overwrites."""
     files = {name: path.read_bytes() for name, path in shipped_files().items()}
+    if only:
+        files = cut_down(Project(shipped_root()), files, only)
     files["requirements.txt"] = _own_requirement().encode()
     existing = [name for name in files if (folder / name).exists() or (folder / name).is_symlink()]
     if existing and not keep_existing:
