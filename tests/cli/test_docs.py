@@ -19,20 +19,21 @@ from pinwright.context.plan import install_plan
 from pinwright.context.smoke import smoke_checks
 from pinwright.verify.checks.integrity import edited_files
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+# Their examples build on each other, so test_tutorial.py runs them.
+WALKTHROUGHS = [page for page in PAGES if page.name == "tutorial.md" or page.parent.name == "how-to"]
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-def pages_with(language):
-    return pytest.mark.parametrize(
-        "page", [page for page in PAGES if blocks(page, language)], ids=lambda page: page.name
-    )
+def pages_with(language, but=()):
+    pages = [page for page in PAGES if blocks(page, language) and page not in but]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-@pages_with("console")
+@pages_with("console", but=WALKTHROUGHS)
 def test_console_examples_run_and_print_what_is_shown(pinwright, shipped, page, monkeypatch):
     monkeypatch.chdir(shipped)
     for example in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
@@ -107,3 +108,15 @@ def test_yaml_examples_load(tmp_path, page):
             edited_files(variant),
         )
         assert any(read) or variant.texts("harmless_hooks") or variant.texts("smoke_skip"), example
+
+
+def test_the_context_page_shows_what_its_own_example_gives(pinwright, tmp_path):
+    page, path = REPOSITORY / "docs/context.md", tmp_path / "context.yaml"
+    path.write_text(blocks(page, "yaml")[0])
+    for example in blocks(page, "text"):
+        command, shown = example.split("\n", 1)
+        if command == "$ pinwright check":
+            edit(path, "[runtime, dev]", "[runtime]")
+            edit(path, "    xpu: {targets: [runtime], arch: [amd64]}\n", "")
+        output = pinwright("--root", tmp_path, *command.split()[2:]).output
+        assert output.replace(str(tmp_path), "/home/you/images") == shown

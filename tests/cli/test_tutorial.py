@@ -40,7 +40,9 @@ def test_the_pages_work_as_written(repository, programs, program, engine, tmp_pa
     engine.names += IMAGES
     home, after_tutorial = tmp_path / "home", tmp_path / "after the tutorial"
     home.mkdir()
-    person = {f"GIT_{role}_{part}": "reader" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+    person = {
+        f"GIT_{role}_{part}": "reader" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
+    }
     environment = os.environ | person | {"PATH": f"{programs}:{os.environ['PATH']}"}
     stand_ins = {"/home/you": str(home), "127.0.0.1:5000": f"127.0.0.1:{free_port()}"}
 

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 import pytest
 from support.findings import findings_of
-from support.projects import edit, write_project
+from support.projects import write_project
 
 HEAD = """\
 schema: 1
@@ -146,21 +146,13 @@ def test_what_is_empty_on_purpose_is_not(check, body):
     assert not findings_of(check(f"{HEAD}acme:\n  {body}\n", "--format", "json"), rule="empty-value")
 
 
-def test_an_empty_override_of_a_pin_is_said(pinwright, shipped):
-    def render(value):
-        return pinwright(
-            "--root", shipped, "render", "vllm-runtime-xpu-*", "--set", f"tokenizers_version={value}"
-        )
-
-    assert "leaves tokenizers unpinned" in render("").stderr
-    assert "unpinned" not in render("null").stderr
+def test_an_empty_override_of_a_pin_is_said(pinwright, tmp_path):
+    write_project(tmp_path, f"{HEAD}acme:\n  tool_pin: 1.0\n", "FROM scratch AS runtime\n")
+    assert "leaves tool unpinned" in pinwright("--root", tmp_path, "render", "--set", "tool_pin=").stderr
+    assert "unpinned" not in pinwright("--root", tmp_path, "render", "--set", "tool_pin=null").output
 
 
-def test_build_warns_of_a_pin_that_was_left_empty(pinwright, shipped):
-    edit(
-        shipped / "context.yaml",
-        "\n  xpu:\n    runtime_image:",
-        "\n  xpu:\n    tokenizers_version:\n    runtime_image:",
-    )
-    result = pinwright("--root", shipped, "build", "vllm-runtime-xpu-amd64", "--dry-run", "--format", "json")
-    assert [each["package"] for each in findings_of(result, "warning", "empty-value")] == ["tokenizers"]
+def test_build_warns_of_a_pin_that_was_left_empty(pinwright, tmp_path):
+    write_project(tmp_path, f"{HEAD}acme:\n  tool_pin:\n", "FROM scratch AS runtime\n")
+    result = pinwright("--root", tmp_path, "build", "acme-*", "--dry-run", "--format", "json")
+    assert [each["package"] for each in findings_of(result, "warning", "empty-value")] == ["tool"]

@@ -36,7 +36,7 @@ class Shell:
 
     def run(self, command):
         """The exit status, and stdout and stderr together."""
-        self._process.stdin.write(f"{{ {self._with_stand_ins(command)}\n}} </dev/null\necho \"{_END}$?\"\n")
+        self._process.stdin.write(f'{{ {self._with_stand_ins(command)}\n}} </dev/null\necho "{_END}$?"\n')
         self._process.stdin.flush()
         output = ""
         while _END not in (line := self._process.stdout.readline()):
