@@ -45,7 +45,7 @@ _READERS: tuple[Callable[[Variant], object], ...] = (
 class FaultyContext(SeveralErrors):
     """The lint could not finish. `findings` is what can be said of the context all the same."""
 
-    def __init__(self, errors: Sequence[PinwrightError], findings: Sequence[Finding]) -> None:
+    def __init__(self, errors: Sequence[PinwrightError], findings: Sequence[Finding] = ()) -> None:
         super().__init__(errors)
         self.findings = findings
 
