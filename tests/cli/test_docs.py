@@ -22,6 +22,7 @@ from pinwright.verify.checks.integrity import edited_files
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 # Their examples build on each other, so test_tutorial.py runs them.
 WALKTHROUGHS = [page for page in PAGES if page.name == "tutorial.md" or page.parent.name == "how-to"]
+VERSION = re.compile(r"\bv?\d+\.\d+[\w.+-]*")
 
 
 def blocks(page, language):
@@ -33,14 +34,21 @@ def pages_with(language, but=()):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
+def without_versions(lines):
+    """So that the examples outlive a bump of the shipped pins."""
+    return {" ".join(VERSION.sub("VERSION", line).split()) for line in lines}
+
+
 @pages_with("console", but=WALKTHROUGHS)
 def test_console_examples_run_and_print_what_is_shown(pinwright, shipped, page, monkeypatch):
     monkeypatch.chdir(shipped)
     for example in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
         command, *shown = example.splitlines()
+        if command.startswith("pinwright bump"):
+            command = VERSION.sub("999.0", command)  # the pin may have reached the example's version
         result = pinwright(*shlex.split(command, comments=True)[1:])
         assert result.exit_code == 0, f"{command}\n{result.output}"
-        assert set(shown) <= {*result.output.splitlines(), "", "..."}, command
+        assert without_versions(shown) <= without_versions([*result.output.splitlines(), "", "..."]), command
 
 
 @pages_with("sh")
