@@ -84,6 +84,9 @@ ARG PYTHON ENGINE
 COPY stub stub-engine /usr/local/bin/
 ENV PATH=/opt/venv/bin:${PATH}
 RUN "python${PYTHON}" -m venv --without-pip /opt/venv && stub-engine xpu ${ENGINE}
+# SGLang brings numpy, which NIXL needs.
+RUN --mount=type=secret,id=ca_bundle \
+    /usr/bin/pip --python /opt/venv install --cert /run/secrets/ca_bundle --no-cache-dir numpy
 
 # The distribution is called sglang-cpu, the venv is hidden, and uv has settings meant for another index.
 FROM with-python AS sglang-cpu
@@ -92,6 +95,8 @@ COPY stub stub-engine /usr/local/bin/
 ENV PATH=/opt/.venv/bin:${PATH} UV_CONFIG_FILE=/opt/.venv/uv.toml
 RUN "python${PYTHON}" -m venv --without-pip /opt/.venv && echo 'no-index = true' >/opt/.venv/uv.toml && \
     stub-engine cpu "sglang-cpu==${ENGINE#*==}"
+RUN --mount=type=secret,id=ca_bundle \
+    /usr/bin/pip --python /opt/.venv install --cert /run/secrets/ca_bundle --no-cache-dir numpy
 
 # Two Open MPIs, NIXL's bindings off Python's path, and an etcd and a UCX of its own.
 FROM ubuntu AS trtllm-cuda

@@ -90,7 +90,7 @@ def test_a_branch_stops_the_build(dry_run):
 
 def test_an_override_that_changes_the_locks_inputs_is_a_warning(dry_run):
     assert only(
-        dry_run(SMALL, "--set", "transformers_version=5.18.0", "--format", "json"),
+        dry_run(SMALL, "--set", "transformers_version=4.0.0", "--format", "json"),
         "warning",
         "lock-overridden",
     )
