@@ -46,15 +46,15 @@ def imports(*modules: str) -> str:
 def all_breaks(inventory: Inventory, read: Callable[[str], bytes]) -> list[Break]:
     site = next(each.environment for each in inventory.packages if each.name == "vllm").lstrip("/")
 
-    def kernels(content: bytes, name: str = f"kernels.{TAG}.so") -> dict[str, object]:
+    def kernels(content: bytes, name: str = f"fastops.{TAG}.so") -> dict[str, object]:
         """A new package with a true RECORD, so that only the loader's rules can name its fault."""
-        return dist_info("kernels", "1.0", site=site, files={name: content}, requires=["torch"])
+        return dist_info("fastops", "1.0", site=site, files={name: content}, requires=["torch"])
 
     def linking(soname: str, symbol: str, versions: str = "") -> bytes:
         needed = library(soname, defines(symbol), "-nostdlib", versions=versions)
-        return module("kernels", calls(symbol), "-nostdlib", links=(needed,))
+        return module("fastops", calls(symbol), "-nostdlib", links=(needed,))
 
-    torch, on_torch = imports("torch"), imports("torch", "kernels")
+    torch, on_torch = imports("torch"), imports("torch", "fastops")
     ours = f"{site}/vllm/_flashmla_C.abi3.so"
     vllm_extension = f"""python3 -c 'import ctypes, torch; ctypes.CDLL("/{ours}")'"""
     for_cuda_12 = patched(read(ours), ["--replace-needed", "libcudart.so.13", "libcudart.so.12"])
@@ -112,23 +112,22 @@ def all_breaks(inventory: Inventory, read: Callable[[str], bytes]) -> list[Break
             on_torch,
         ),
         Break(
-            "LD_LIBRARY_PATH has an old NCCL",
-            {"opt/old/libnccl.so.2": library("libnccl.so.2")},
+            "an older NCCL copied over",
+            {f"{site}/nvidia/nccl/lib/libnccl.so.2": library("libnccl.so.2")},
             "symbol-undefined",
             "nccl",
             torch,
-            env=("LD_LIBRARY_PATH=/opt/old",),
         ),
         Break(
             "abi3 for a newer Python",
-            kernels(module("kernels", calls("PyLong_AsInt")), "kernels.abi3.so"),
+            kernels(module("fastops", calls("PyLong_AsInt")), "fastops.abi3.so"),
             "symbol-undefined",
             "PyLong_AsInt",
             on_torch,
         ),
         Break(
             "built for Python 3.12",
-            kernels(module("kernels"), "kernels.cpython-312-x86_64-linux-gnu.so"),
+            kernels(module("fastops"), "fastops.cpython-312-x86_64-linux-gnu.so"),
             "python-abi",
             "cpython-312",
             on_torch,
@@ -137,7 +136,7 @@ def all_breaks(inventory: Inventory, read: Callable[[str], bytes]) -> list[Break
             "built for numpy 1", from_index("cftime==1.6.2", site), "numpy-abi", "cftime", imports("cftime")
         ),
         Break(
-            "built for arm64", kernels(for_arm(module("kernels"))), "binary-architecture", "arm64", on_torch
+            "built for arm64", kernels(for_arm(module("fastops"))), "binary-architecture", "arm64", on_torch
         ),
         Break(
             "libc10 cut short",
@@ -188,8 +187,8 @@ def all_breaks(inventory: Inventory, read: Callable[[str], bytes]) -> list[Break
         Break(
             "a .pth file shadows a pin",
             shadow | {f"{site}/a.pth": "import sys; sys.path.insert(0, '/app')\n"},
-            "import-unfollowed",
-            "a.pth",
+            "import-shadowed",
+            "transformers",
             imports("transformers"),
         ),
         Break(
