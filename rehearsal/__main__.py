@@ -105,6 +105,7 @@ def _stand_in_images(lane: Lane, debian: str) -> None:
         "DEBIAN": debian,
         "PYTHON": python_version(variant),
         "CUDA": "13.0",
+        "UNDER_TRTLLM": "cuda-base" if plan.source_builds else "ubuntu",
         "ENGINE": " ".join(f"{name}=={version}" for name, version in stubs.items()),
     }
     vendor, base = variant.image("runtime_image"), variant.image("base_image")

@@ -1,6 +1,8 @@
 # Small images with what the recipes must cope with in each vendor's: where Python is, who has which UID,
 # what is half installed. They are Debian, and their engines are stubs. ENGINE holds the pins to stub.
 ARG DEBIAN=localhost/pinwright-debian:trixie
+# `cuda-base` where NIXL is compiled for the image, which then needs CUDA's libraries.
+ARG UNDER_TRTLLM=ubuntu
 
 FROM ${DEBIAN} AS ubuntu
 ENV DEBIAN_FRONTEND=noninteractive
@@ -99,7 +101,7 @@ RUN --mount=type=secret,id=ca_bundle \
     /usr/bin/pip --python /opt/.venv install --cert /run/secrets/ca_bundle --no-cache-dir numpy
 
 # Two Open MPIs, NIXL's bindings off Python's path, and an etcd and a UCX of its own.
-FROM ubuntu AS trtllm-cuda
+FROM ${UNDER_TRTLLM} AS trtllm-cuda
 ARG ENGINE
 COPY stub stub-engine /usr/local/bin/
 RUN stub-engine cuda ${ENGINE} && \

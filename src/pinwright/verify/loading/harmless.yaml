@@ -20,8 +20,8 @@ preloaded:
 optional:
   - paths: [/usr/lib/debug/*]
     reason: These hold only debugging information.
-  - paths: ["*nixl*/libplugin_*.so", "*nixl*/libtelemetry_exporter_*.so"]
-    reason: NIXL offers the back ends and exporters that load, and skips the others.
+  - paths: ["*nixl*/libplugin_*.so", "*nixl*/libtelemetry_exporter_*.so", "*nixl*/libtrace_backend_*.so"]
+    reason: NIXL offers the back ends, exporters and tracers that load, and skips the others.
   - paths: ["ucx/libuc[mstx]_*"]
     reason: UCX has a module for each kind of hardware, and skips those that do not load.
   - paths: [nvshmem_bootstrap_*.so*, nvshmem_transport_*.so*, libcufile_rdma.so*]
