@@ -32,6 +32,9 @@ optional:
     reason: torchcodec has a build for each FFmpeg major, and engines decode in other ways where none loads.
   - paths: [torch_c_dlpack_ext/libtorch_c_dlpack_addon_torch*.so]
     reason: There is a build for each of several torch releases, and tvm_ffi does without where none fits.
+  - paths: [torch/_nccl_ep.*]
+    needs: [libnccl_ep.so.*]
+    reason: torch imports it only for its token switch, after opening that library from the optional nccl-extensions.
   - paths: [triton/plugins/*]
     needs: [libtriton.so]
     reason: Triton itself opens these examples, and only on request.
