@@ -26,6 +26,7 @@ EVERYTHING = (
 )
 QUICK = ("trtllm-runtime-*-amd64",)
 STUBBED = ("vllm", "vllm-omni", "sglang", "trtllm")
+NEEDS_REAL_TORCH = "[{paths: ['*/nixl_ep_cpp*'], reason: The stub of torch has no libraries.}]"
 SERVING = "rehearsal/serving"
 # What a developer does first: run their code, use Rust, and replace a package.
 AS_A_DEVELOPER = (
@@ -123,6 +124,8 @@ def _stand_in_images(lane: Lane, debian: str) -> None:
     lane.stood_in.append(f"Debian {debian.split(':')[1]} for {' and '.join(originals)}")
     if stubs:
         lane.stood_in.append(f"stubs for {', '.join(['torch', *stubs])}")
+        if "nixl" in variant.pins and not plan.source_builds:
+            lane.settings["may_not_load"] = NEEDS_REAL_TORCH
     if vendor and variant.device_kind == "cuda":
         # These vendors use the system's Python, and Debian's is another than Ubuntu's.
         command = ["docker", "run", "--rm", "--network=none", "--entrypoint=python3"]

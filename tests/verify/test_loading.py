@@ -234,6 +234,20 @@ def test_a_project_extends_what_is_harmless(verify_native, entry):
     assert not loud(verify_native(*layers, files={OWN_FILE: as_windows_saves_it}))
 
 
+@pytest.mark.parametrize(
+    ("package", "path", "absent"),
+    [
+        ("torch", "torch/_nccl_ep.abi3.so", "libnccl_ep.so.0"),
+        ("vllm", "nixl_cu13.libs/nixl/libtrace_backend_nvtx.so", "libnixl_common.so"),
+    ],
+)
+def test_optional_parts_of_real_wheels_are_no_fault(verify_native, package, path, absent):
+    content = module("_nccl_ep", links=(library(absent),))
+    missing = ("error", "library-missing")
+    assert missing not in loud(verify_native(system(), wheel(package, {path: content})))
+    assert missing in loud(verify_native(system(), wheel(package, {"other/_nccl_ep.abi3.so": content})))
+
+
 def test_one_alternative_must_load(verify_native):
     own = {OWN_FILE: "schema: 1\nalternatives: [{paths: [vllm/ext*], reason: One per release.}]"}
     assert verify_native(system(), needing("vllm"), files=own).exit_code == 1
