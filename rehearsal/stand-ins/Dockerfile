@@ -114,6 +114,8 @@ RUN stub-engine cuda ${ENGINE} && \
     ln -s /opt/hpcx/ompi5 /usr/local/mpi && mkdir -p /usr/local/ucx/lib && \
     install -m 755 /dev/null /usr/local/bin/etcd
 ENV PATH=/usr/local/mpi/bin:${PATH}
+RUN --mount=type=secret,id=ca_bundle \
+    pip install --cert /run/secrets/ca_bundle --no-cache-dir --break-system-packages numpy
 
 # triton-server has UID 1000, and the Python API is a wheel that is not installed.
 FROM ubuntu AS triton-cuda

@@ -201,3 +201,11 @@ def test_a_damaged_context_loads_or_is_refused(repository):
         except PinwrightError:
             outcomes.add(False)
     assert outcomes == {True, False}
+
+
+def test_an_override_can_be_a_list_of_entries(repository):
+    context = parse_context((repository / "context.yaml").read_text(), repository / "context.yaml")
+    entries = context.with_overrides({"omit": "[{requirement: av, reason: 'No video, here.'}]"})
+    assert entries.variants[0].values["omit"] == [{"requirement": "av", "reason": "No video, here."}]
+    with pytest.raises(PinwrightError, match=r"--set.*not valid YAML"):
+        context.with_overrides({"omit": "[{requirement: av"})

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pinwright.common.errors import PinwrightError, did_you_mean
-from pinwright.common.yamlsource import Node, scalar_value
+from pinwright.common.yamlsource import Node, parse_yaml, scalar_value
 from pinwright.context.pins import COMMAND_LINE, Component, Definition, Scope
 from pinwright.context.selectors import select
 from pinwright.context.variant import SHARED, Cell, Variant
@@ -86,7 +86,18 @@ class Context:
 
 
 def _given(text: str) -> Node:
-    """`[a, b]` is a list of words; all else is one scalar."""
+    """`[a, b]` is a list of words, and `[{a: b}]` is YAML; all else is one scalar."""
+    if text.startswith("[{"):
+        return _without_lines(parse_yaml(text, Path("--set")))
     if text.startswith("[") and text.endswith("]"):
         return Node([Node(word.strip(), 0) for word in text[1:-1].split(",") if word.strip()], 0)
     return Node(scalar_value(text), 0)
+
+
+def _without_lines(node: Node) -> Node:
+    """So that no message points at a line of context.yaml."""
+    if isinstance(node.content, list):
+        return Node([_without_lines(item) for item in node.content], 0)
+    if isinstance(node.content, dict):
+        return Node({key: _without_lines(value) for key, value in node.content.items()}, 0)
+    return Node(node.content, 0)
