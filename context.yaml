@@ -379,7 +379,8 @@ dynamo:
     engine_apt_packages: *for_dynamo
     overlaps: *vllm_overlaps
     smoke_extra:
-      - {name: worker, command: [python3, -m, dynamo.vllm, --help]}
+      # Without a GPU, vLLM parses no arguments unless it is told a device.
+      - {name: worker, command: [python3, -m, dynamo.vllm, --help], env: [VLLM_TARGET_DEVICE=cpu]}
   wheel_builder:
     dynamo_version: null
     transformers_version: null
