@@ -56,6 +56,7 @@ def run(*command: object, env: dict[str, str] | None = None, folder: Path | None
         log.seek(0)
         if process.returncode:
             sys.exit(f"{' '.join(map(str, command))} failed:\n{log.read()[-4000:]}{output.read()[-4000:]}")
+        print(f"  {seconds:.1f} s, {peak / MB:.0f} MB", file=sys.stderr)
         return Run(seconds, peak / MB, output.read())
 
 
@@ -254,11 +255,12 @@ def main() -> int:
             pushed, read = bench.measure_ours()
             if not options.skip_peer:
                 bench.measure_peer()
+            rows = verdicts(bench, pushed, read)
+            words = {True: "met", False: "MISSED", None: ""}
+            shown = [(*row[:4], words[row[4]]) for row in rows]
+            print(table(("work", "ours", "peer", "goal", ""), shown), flush=True)
         finally:
             bench.clean_engine()
-    rows = verdicts(bench, pushed, read)
-    words = {True: "met", False: "MISSED", None: ""}
-    print(table(("work", "ours", "peer", "goal", ""), [(*row[:4], words[row[4]]) for row in rows]))
     return int(any(row[4] is False for row in rows))
 
 
