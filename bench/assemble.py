@@ -115,7 +115,7 @@ class Bench:
         self.images: list[str] = []
         self.ours: dict[str, Run] = {}
         self.peer: dict[str, float] = {}
-        self.paths: same_files.Paths = {}
+        self.listing = same_files.Listing({}, set())
         self.unexplained: int | None = None
 
     def prepare(self) -> None:
@@ -179,7 +179,7 @@ class Bench:
             self.ours["patch"] = self.pinwright(".", "patch", bumped, *change)
             assert json.loads(self.ours["patch"].output)["changed"]
             read = registry.served() - before
-            self.paths = same_files.paths_of(first)
+            self.listing = same_files.listing_of(first)
         shutil.rmtree(self.work / "cache")
         return pushed / MB, read / MB
 
@@ -191,7 +191,7 @@ class Bench:
                 self.images.append(tag := f"{registry.host}/{self.name}:{work}")
                 built = self.buildx(project, "--tag", tag)
                 self.peer[work] = built.seconds + run("docker", "push", tag).seconds
-            self.unexplained = same_files.compare(self.paths, same_files.paths_of(self.images[1]))
+            self.unexplained = same_files.compare(self.listing, same_files.listing_of(self.images[1]))
         self.peer["patch"] = self.peer["bump"]
 
     def clean_engine(self) -> None:

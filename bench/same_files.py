@@ -5,11 +5,14 @@ usage: python bench/same_files.py ASSEMBLED BUILT
 Exits 1 on a difference of a kind that docs/assembling.md does not explain.
 """
 
+import posixpath
 import sys
 from collections import Counter
 from fnmatch import fnmatch
+from typing import NamedTuple
 
-from pinwright.inventory.index import Status
+from pinwright.inventory.index import Kind, Status
+from pinwright.inventory.records import recorded_files
 from pinwright.scan.load import scan_image
 
 # Files that both images have, with the same mode and owner and other bytes.
@@ -19,24 +22,46 @@ OTHER_CONTENT = {
     "*/venv/bin/*": "scripts for entry points",
     "*/__pycache__/*.pyc": "bytecode",
 }
+# Files that uv leaves, and assembling does not.
+UVS_OWN = ("*/venv/.lock", "/tmp/uv-*.lock", "*.dist-info/uv_build.json")
 
 
-Paths = dict[str, Status]
+class Listing(NamedTuple):
+    paths: dict[str, Status]
+    contested: set[str]  # in the RECORD of more than one package
 
 
-def paths_of(reference: str) -> Paths:
-    files = scan_image(reference, deep=True).files
-    return {path: status._replace(layer=None) for path, status in files.walk()}
+def listing_of(reference: str) -> Listing:
+    inventory = scan_image(reference, deep=True)
+    owners = Counter(
+        path
+        for package in inventory.packages
+        if package.ecosystem == "pypi" and package.path
+        for path in {
+            posixpath.normpath(posixpath.join(package.path, "..", each.path))
+            for each in recorded_files(inventory.files, package)
+        }
+    )
+    paths = {path: status._replace(layer=None) for path, status in inventory.files.walk()}
+    return Listing(paths, {path for path, count in owners.items() if count > 1})
 
 
-def kind_of_difference(path: str, ours: Status | None, theirs: Status | None) -> str | None:
-    if path.endswith("/venv/.lock") and not ours:
-        return "uv's lock"
-    if path.endswith(".dist-info/RECORD") and theirs:
+def kind_of_difference(path: str, assembled: Listing, built: Listing) -> str | None:
+    ours, theirs = assembled.paths.get(path), built.paths.get(path)
+    if not theirs:
+        return None
+    if not ours:
+        if any(fnmatch(path, glob) for glob in UVS_OWN):
+            return "uv's own files"
+        in_a_wheel = theirs.kind is Kind.DIRECTORY and "/site-packages/" in path
+        return "empty folders" if in_a_wheel else None  # a file in it would count by itself
+    if path.endswith(".dist-info/RECORD"):
         theirs = theirs._replace(mode=0o644)  # uv keeps the mode that the wheel gives it
-    if ours and theirs and ours._replace(size=theirs.size, sha256=theirs.sha256) == theirs:
-        return next((kind for glob, kind in OTHER_CONTENT.items() if fnmatch(path, glob)), None)
-    return None
+    if ours._replace(size=theirs.size, sha256=theirs.sha256) != theirs:
+        return None
+    if path in assembled.contested:
+        return "in two wheels"
+    return next((kind for glob, kind in OTHER_CONTENT.items() if fnmatch(path, glob)), None)
 
 
 def described(status: Status | None) -> str:
@@ -45,12 +70,12 @@ def described(status: Status | None) -> str:
     return f"{status.kind.name.lower()} {status.mode:o} {status.uid}:{status.gid} {status.size} {status.link}"
 
 
-def compare(ours: Paths, theirs: Paths) -> int:
+def compare(assembled: Listing, built: Listing) -> int:
     """Prints the differences, and returns how many are unexplained."""
     counts: Counter[str] = Counter()
-    for path in sorted(ours.keys() | theirs.keys()):
-        one, other = ours.get(path), theirs.get(path)
-        kind = "the same" if one == other else kind_of_difference(path, one, other) or "unexplained"
+    for path in sorted(assembled.paths.keys() | built.paths.keys()):
+        one, other = assembled.paths.get(path), built.paths.get(path)
+        kind = "the same" if one == other else kind_of_difference(path, assembled, built) or "unexplained"
         counts[kind] += 1
         if kind == "unexplained":
             print(f"{path}: assembled {described(one)}, built {described(other)}")
@@ -59,4 +84,4 @@ def compare(ours: Paths, theirs: Paths) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(bool(compare(*map(paths_of, sys.argv[1:]))) if len(sys.argv) == 3 else __doc__)
+    sys.exit(bool(compare(*map(listing_of, sys.argv[1:]))) if len(sys.argv) == 3 else __doc__)
