@@ -4,23 +4,35 @@ usage: python bench/scan_floor.py LAYOUT
 """
 
 import hashlib
+import io
 import os
 import sys
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-from isal.isal_zlib import decompressobj
+from isal import igzip
 from scan_image import blob_path, read_manifest
 
 
+class HashedFile(io.FileIO):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.hasher = hashlib.sha256()
+
+    def readinto(self, buffer) -> int:
+        count = super().readinto(buffer)
+        self.hasher.update(buffer[:count])
+        return count
+
+
 def check(layout: Path, layer: dict) -> None:
-    hasher, inflater = hashlib.sha256(), decompressobj(wbits=31)
-    with blob_path(layout, layer).open("rb", buffering=0) as blob:
-        for piece in iter(partial(blob.read, 256 * 1024), b""):
-            hasher.update(piece)
-            inflater.decompress(piece)
-    if layer["digest"] != f"sha256:{hasher.hexdigest()}":
+    buffer = bytearray(256 * 1024)
+    # igzip reads on through every gzip member, and an assembled layer has thousands.
+    with HashedFile(blob_path(layout, layer)) as blob, igzip.open(blob) as plain:
+        while plain.readinto(buffer):
+            pass
+    if layer["digest"] != f"sha256:{blob.hasher.hexdigest()}":
         raise ValueError(f"{layer['digest']} is corrupt")
 
 
