@@ -95,6 +95,29 @@ def test_every_member_or_frame_is_inflated(compress, size):
     assert b"".join(inflated(pieces(b"".join(map(compress, parts)), size))) == b"".join(parts)
 
 
+PACKED = gzip.compress(b"content" * 1000)
+
+
+@pytest.mark.parametrize(
+    ("stored", "message"),
+    [
+        (PACKED[:-20], "is cut short"),
+        (PACKED[:-3], "is cut short"),
+        (PACKED + b"other bytes, and enough of them", "is corrupt: gzip"),
+        (PACKED[:-8] + bytes(4) + PACKED[-4:], "is corrupt: gzip: CRC"),
+        (b"\x1f\x8b\x08\x08" + bytes(6) + b"name" * 2_000_000, "gzip header past the limit"),
+    ],
+    ids=["in the data", "in the trailer", "followed", "wrong checksum", "endless name"],
+)
+def test_a_damaged_gzip_stream_is_refused(stored, message):
+    with pytest.raises(StreamError, match=message):
+        list(inflated([stored]))
+
+
+def test_zeros_may_follow_a_gzip_stream():
+    assert b"".join(inflated([PACKED, bytes(3 << 20)])) == b"content" * 1000
+
+
 def damaged_tar(seed):
     """Checksums are mended, so that the damage gets past them."""
     rng = random.Random(seed)

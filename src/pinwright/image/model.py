@@ -184,6 +184,6 @@ def read_in_parallel(
         with blaming_layer(layer.digest):
             return layer.digest, consume(layer_members(until_abandoned(tar_chunks(layer)), layer.size))
 
-    # Hashing and inflating release the interpreter lock. One more thread fills the waits for it.
-    workers = min((os.cpu_count() or 1) + 1, MAX_WORKERS)
+    # Hashing and inflating release the interpreter lock. More threads than cores only queue for it.
+    workers = min(max(os.cpu_count() or 1, 2), MAX_WORKERS)
     return in_parallel(read, sorted(layers, key=lambda layer: -layer.size), workers)

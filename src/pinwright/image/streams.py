@@ -1,16 +1,16 @@
 """Byte streams as iterators of chunks, so that what is skipped is never copied."""
 
 import hashlib
+import io
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from pinwright.common.errors import PinwrightError
+from pinwright.common.files import MIB
 
 CHUNK = 1 << 18  # larger ones fall out of the processor's cache, and fragment the heap
+_INFLATED_CHUNK = MIB  # a thread waits for the interpreter lock after each
 _GZIP_MAGIC = b"\x1f\x8b\x08"
-_GZIP_HEADER_CRC, _GZIP_EXTRA, _GZIP_NAME, _GZIP_COMMENT = 2, 4, 8, 16
-_GZIP_MAX_TEXT = 4096
-_GZIP_TRAILER = 8
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _ZSTD_SKIPPABLE_MAGIC = b"\x2a\x4d\x18"  # after a first byte of 0x50 to 0x5f
 _ZSTD_MAX_WINDOW = 1 << 27
@@ -55,10 +55,6 @@ class Cursor:
         while len(self._chunk) - self._at < size and (more := next(self._chunks, b"")):
             self._chunk += more
         return self._chunk[self._at : self._at + size]
-
-    def push_back(self, data: bytes) -> None:
-        self._before += self._at - len(data)
-        self._chunk, self._at = data + self._chunk[self._at :], 0
 
     def take(self, size: int) -> Iterator[bytes]:
         while size > 0 and self._fill():
@@ -116,38 +112,31 @@ def inflated(chunks: Iterable[bytes]) -> Iterator[bytes]:
     return _gunzip(source) if head.startswith(_GZIP_MAGIC) else _unzstd(source)
 
 
+class _GzipInput(io.RawIOBase):
+    def __init__(self, source: Cursor) -> None:
+        self._source = source
+
+    def readinto(self, buffer: Any) -> int:
+        filled = 0
+        for piece in self._source.take(len(buffer)):
+            buffer[filled : filled + len(piece)] = piece
+            filled += len(piece)
+        return filled
+
+
 def _gunzip(source: Cursor) -> Iterator[bytes]:
-    """Steps over gzip's framing, since checking its CRC would only repeat the digest's work."""
-    from isal import igzip_lib
+    from isal import igzip, isal_zlib
 
-    while source.peek(len(_GZIP_MAGIC)) == _GZIP_MAGIC:  # eStargz has a member for each file
-        _skip_gzip_header(source)
-        inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE)
-        pieces = source.rest()
-        while not inflater.eof:
-            data = next(pieces, None) if inflater.needs_input else b""
-            if data is None:
-                raise StreamError("is cut short: its gzip stream does not end")
-            try:
-                yield inflater.decompress(data, CHUNK)
-            except igzip_lib.IsalError as error:  # type: ignore[misc]  # mistyped in its stubs
-                raise StreamError(f"is corrupt: gzip: {error}") from error
-        source.push_back(inflater.unused_data)
-        if len(source.read(_GZIP_TRAILER)) < _GZIP_TRAILER:
-            raise StreamError("is cut short: its gzip stream does not end")
-    if any(piece.strip(b"\0") for piece in source.rest()):
-        raise StreamError("is corrupt: other bytes follow its gzip stream")
-
-
-def _skip_gzip_header(source: Cursor) -> None:
-    flags = int.from_bytes(source.read(10)[3:4])
-    if flags & _GZIP_EXTRA:
-        source.read(int.from_bytes(source.read(2), "little"))
-    for text in (_GZIP_NAME, _GZIP_COMMENT):
-        if flags & text:
-            source.read(source.peek(_GZIP_MAX_TEXT).find(0) + 1)
-    if flags & _GZIP_HEADER_CRC:
-        source.read(2)
+    try:
+        with igzip.GzipFile(fileobj=_GzipInput(source), mode="rb") as reader:  # type: ignore[no-untyped-call]
+            while chunk := reader.read(_INFLATED_CHUNK):
+                yield chunk
+    except OverflowError as error:
+        raise LimitError("has a gzip header past the limit of 512 KiB") from error
+    except EOFError as error:
+        raise StreamError("is cut short: its gzip stream does not end") from error
+    except (igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]  # mistyped in its stubs
+        raise StreamError(f"is corrupt: gzip: {error}") from error
 
 
 def _unzstd(source: Cursor) -> Iterator[bytes]:
