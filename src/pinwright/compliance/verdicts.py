@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from license_expression import AND, OR  # type: ignore[import-untyped]
 
 from pinwright.compliance.policy import LicenseWaiver, Policy
-from pinwright.compliance.policy.model import UNKNOWN
+from pinwright.compliance.policy.model import UNKNOWN, LicenseList
 from pinwright.inventory.licenses import normalise
 from pinwright.inventory.licenses.expressions import parse
 from pinwright.inventory.licenses.texts import UNRECOGNISED_TERMS
@@ -45,23 +46,38 @@ class LicenseVerdict:
         return " ".join(dict.fromkeys([self.source, *(waiver.reason for waiver in self.waivers)])).strip()
 
 
-def judge(package: Package, policy: Policy) -> LicenseVerdict:
-    waivers = list(policy.waivers_for(package))
+class _Ruling(NamedTuple):
+    outcome: LicenseOutcome
+    refused: tuple[str, ...] = ()
+    waivers: tuple[LicenseWaiver, ...] = ()
 
-    def of_license(name: str) -> LicenseVerdict:
-        denied = name != UNKNOWN and policy.deny.matches(name)
-        if not denied and policy.allow.matches(name):
-            return LicenseVerdict(package, LicenseOutcome.ALLOWED)
+
+def judge(package: Package, policy: Policy) -> LicenseVerdict:
+    waivers = tuple(policy.waivers_for(package))
+    unstated = package.evidence == "cargo-auditable"
+    return LicenseVerdict(package, *_rule_on(package.license, policy.allow, policy.deny, waivers, unstated))
+
+
+@lru_cache(maxsize=4096)  # most packages of an image share a few expressions
+def _rule_on(
+    expression: str | None,
+    allow: LicenseList,
+    deny: LicenseList,
+    waivers: tuple[LicenseWaiver, ...],
+    unstated: bool,
+) -> _Ruling:
+    def of_license(name: str) -> _Ruling:
+        denied = name != UNKNOWN and deny.matches(name)
+        if not denied and allow.matches(name):
+            return _Ruling(LicenseOutcome.ALLOWED)
         names = (name, UNKNOWN) if name == UNRECOGNISED_TERMS else (name,)
         if waiver := next((each for each in waivers if any(map(each.allow.matches, names))), None):
-            return LicenseVerdict(package, LicenseOutcome.EXCEPTED, waivers=(waiver,))
+            return _Ruling(LicenseOutcome.EXCEPTED, waivers=(waiver,))
         if UNKNOWN in names and not denied:
-            return LicenseVerdict(
-                package, LicenseOutcome.UNSTATED if _is_unstated(package) else LicenseOutcome.UNKNOWN
-            )
-        return LicenseVerdict(package, LicenseOutcome.DENIED if denied else LicenseOutcome.UNLISTED, (name,))
+            return _Ruling(LicenseOutcome.UNSTATED if unstated else LicenseOutcome.UNKNOWN)
+        return _Ruling(LicenseOutcome.DENIED if denied else LicenseOutcome.UNLISTED, (name,))
 
-    def of_expression(node: Any) -> LicenseVerdict:
+    def of_expression(node: Any) -> _Ruling:
         if not isinstance(node, AND | OR):
             # An SBOM from an earlier release may hold a name that has a standard spelling now.
             return of_license(normalise(str(node)) or str(node))
@@ -70,10 +86,6 @@ def judge(package: Package, policy: Policy) -> LicenseVerdict:
             return parts[0]
         refused = dict.fromkeys(name for part in reversed(parts) for name in part.refused)
         needed = dict.fromkeys(waiver for part in parts for waiver in part.waivers)
-        return LicenseVerdict(package, parts[-1].outcome, tuple(refused), tuple(needed))
+        return _Ruling(parts[-1].outcome, tuple(refused), tuple(needed))
 
-    return of_expression(parse(package.license)) if package.license else of_license(UNKNOWN)
-
-
-def _is_unstated(package: Package) -> bool:
-    return package.evidence == "cargo-auditable"
+    return of_expression(parse(expression)) if expression else of_license(UNKNOWN)
